@@ -1,0 +1,1 @@
+"""The `transalpha` command: argument parsing, printing and the demo."""

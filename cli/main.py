@@ -1,0 +1,43 @@
+"""The entry point. Command modules import the heavy packages only when run, so `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from ..market.errors import TransAlphaError
+
+TRAIN_EXTRA = {
+    "torch",
+    "onnx",
+    "safetensors",
+    "lightgbm",
+    "optuna",
+    "plotly",
+    "scipy",
+    "tables",
+    "h5py",
+    "jinja2",
+}
+
+app = typer.Typer(
+    help="Train the TransAlpha model on alpha factors and serve a stock ranking every bar.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    logging.getLogger("transalpha").addHandler(handler)
+    logging.getLogger("transalpha").setLevel(logging.INFO)
+    try:
+        app()
+    except (TransAlphaError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in TRAIN_EXTRA:
+            raise
+        sys.exit(f"error: this needs {error.name}: install the `train` extra, as in pip install '.[train]'")

@@ -1,0 +1,1 @@
+"""Market data: symbols, the trading clock, snapshots, rankings, datasets and factors."""

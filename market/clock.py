@@ -1,0 +1,149 @@
+"""The trading clock: when each bar of an exchange ends.
+
+A time is the bar's end in whole seconds since the Unix epoch.
+"""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+from functools import cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import exchange_calendars
+import numpy as np
+import pandas as pd
+
+from .arrays import Dates, Ints, Mask
+from .errors import InputError
+
+FIRST_DAY = pd.Timestamp("2000-01-01")
+YEARS_AHEAD = 6
+TYPICAL_YEARS = range(2022, 2027)  # fixed, so that annualised figures do not move with the date
+
+
+class Clock:
+    """The bars of one exchange. Past the calendar's last day it runs on weekdays, less `holidays`."""
+
+    def __init__(self, calendar: str = "XSHG", bar_minutes: int = 15, holidays: Iterable[date] = ()) -> None:
+        if not 1 <= bar_minutes <= 1440:
+            raise InputError(f"a bar lasts from 1 to 1440 minutes, not {bar_minutes}")
+        self.bar_minutes = bar_minutes
+        self.holidays = tuple(sorted(set(holidays)))
+        self.calendar, self.timezone, self.known_until, schedule = _schedule(calendar.upper())
+        schedule = schedule[~schedule.index.isin(pd.DatetimeIndex(self.holidays))]
+        self.stamps, self.starts, self._days = _cut_into_bars(schedule, bar_minutes * 60)
+        _, first, counts = np.unique(self._days, return_index=True, return_counts=True)
+        self._slots = np.arange(len(self.stamps)) - np.repeat(first, counts)
+        self.bars_per_day = int(np.median(counts))
+        years = pd.DatetimeIndex(schedule.index).year
+        self.days_per_year = int(np.median([(years == year).sum() for year in TYPICAL_YEARS]))
+        self.bars_per_year = self.days_per_year * self.bars_per_day
+
+    def number(self, time: int) -> int:
+        """The bar's place on the clock: consecutive bars have consecutive numbers."""
+        number = int(self.stamps.searchsorted(time))
+        if not 0 < number < len(self.stamps) - 1:
+            raise InputError(
+                f"the time is outside the {self.calendar} clock, which runs from {self._days[0]} "
+                f"to {self._days[-1]}"
+            )
+        if self.stamps[number] != time:
+            before, after = (self.format(stamp) for stamp in self.stamps[number - 1 : number + 1])
+            raise InputError(
+                f"{self.format(time)} is not the end of a {self.bar_minutes}-minute {self.calendar} bar; "
+                f"the nearest are {before} and {after}"
+            )
+        return number
+
+    def shift(self, time: int, bars: int) -> int:
+        return int(self.stamps[np.clip(self.number(time) + bars, 0, len(self.stamps) - 1)])
+
+    def window(self, time: int, length: int) -> list[int]:
+        """The `length` consecutive bars that end with `time`, oldest first."""
+        stop = self.number(time) + 1
+        if stop < length:
+            raise InputError(f"{self.format(time)} is too near the start of the {self.calendar} clock")
+        return self.stamps[stop - length : stop].tolist()
+
+    def between(self, first: int, last: int) -> Ints:
+        return self.stamps[self.stamps.searchsorted(first) : self.stamps.searchsorted(last, "right")]
+
+    def last_closed(self, now: float) -> int:
+        """The newest bar that has ended by `now`."""
+        return int(self.stamps[self.stamps.searchsorted(int(now), "right") - 1])
+
+    def is_open(self, now: float) -> bool:
+        return bool(self.starts[self.stamps.searchsorted(int(now))] <= now)
+
+    def days(self, times: Ints) -> Dates:
+        """The trading day of each bar."""
+        return self._days[self.stamps.searchsorted(times)]
+
+    def slots(self, times: Ints) -> Ints:
+        """Each bar's place in its day, from 0."""
+        return self._slots[self.stamps.searchsorted(times)]
+
+    def spans_night(self, times: Ints, horizon: int = 1) -> Mask:
+        """Whether the bar `horizon` bars later belongs to a later day."""
+        numbers = self.stamps.searchsorted(times)
+        return self._days.take(numbers + horizon, mode="clip") != self._days[numbers]
+
+    def parse(self, moment: str | datetime) -> int:
+        """The bar that ends at `moment` (ISO 8601). A time without a zone is the exchange's own."""
+        if isinstance(moment, str):
+            try:
+                moment = datetime.fromisoformat(moment.strip())
+            except ValueError:
+                raise InputError(
+                    f"{moment[:40]!r} is not an ISO 8601 time such as 2026-01-05T10:00:00+08:00"
+                ) from None
+        if moment.microsecond:
+            raise InputError(f"{moment.isoformat()} is not the end of a bar: it has a fraction of a second")
+        time = int((moment if moment.tzinfo else moment.replace(tzinfo=self.timezone)).timestamp())
+        self.number(time)
+        return time
+
+    def moment(self, time: int) -> datetime:
+        return datetime.fromtimestamp(int(time), self.timezone)
+
+    def format(self, time: int) -> str:
+        return self.moment(time).isoformat()
+
+
+@cache
+def _schedule(name: str) -> tuple[str, ZoneInfo, date, pd.DataFrame]:
+    try:
+        exchange: Any = type(exchange_calendars.get_calendar(name, "2024-01-01", "2024-02-01"))
+    except exchange_calendars.errors.CalendarError:
+        raise InputError(
+            f"unknown calendar {name[:40]!r}: use an exchange_calendars code such as XNYS"
+        ) from None
+    horizon = pd.Timestamp(date(date.today().year + YEARS_AHEAD, 12, 31))
+    known_until = min(exchange.bound_max() or horizon, horizon)
+    calendar = exchange(start=max(exchange.bound_min() or FIRST_DAY, FIRST_DAY), end=known_until)
+    later = pd.bdate_range(known_until + pd.Timedelta(days=1), horizon)
+    schedule = pd.concat([calendar.schedule, _regular_days(calendar, later)])
+    return calendar.name, ZoneInfo(str(calendar.tz)), known_until.date(), schedule
+
+
+def _regular_days(calendar: Any, days: pd.DatetimeIndex) -> pd.DataFrame:
+    """Repeat the calendar's last full-length day on `days`, by local time."""
+    model = calendar.schedule.drop(calendar.early_closes.union(calendar.late_opens)).iloc[-1]
+    local = pd.DatetimeIndex(model).tz_convert(calendar.tz).tz_localize(None) - model.name
+    moments = ((days + offset).tz_localize(calendar.tz).tz_convert("UTC") for offset in local)
+    return pd.DataFrame(dict(zip(model.index, moments, strict=True)), index=days)
+
+
+def _cut_into_bars(schedule: pd.DataFrame, seconds: int) -> tuple[Ints, Ints, Dates]:
+    """Each bar's end, start and day. A bar never runs past a break or the close."""
+    names = ("open", "break_start", "break_end", "close")
+    edges = np.stack(
+        [pd.DatetimeIndex(schedule[name]).as_unit("s").values.astype(np.int64) for name in names]
+    )
+    # A missing break is the least integer, so such a day becomes an empty morning and an afternoon.
+    opens, closes = np.maximum.accumulate(edges).T.reshape(-1, 2).T
+    counts = np.maximum(-((opens - closes) // seconds), 0)
+    within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    starts = np.repeat(opens, counts) + within * seconds
+    days = np.repeat(schedule.index.to_numpy("datetime64[D]").repeat(2), counts)
+    return np.minimum(starts + seconds, np.repeat(closes, counts)), starts, days

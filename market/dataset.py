@@ -1,0 +1,163 @@
+"""A dataset: factors and prices for consecutive bars, read by memory map a run at a time."""
+
+from collections.abc import Iterator
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from .arrays import Floats, Ints
+from .clock import Clock
+from .errors import InputError
+from .snapshot import Snapshot
+from .symbols import as_symbols
+
+FORMAT_VERSION = 1
+MANIFEST = "dataset.json"
+RUN_BYTES = 32 << 20
+
+Entry = Literal["close", "open"]
+
+
+class Description(BaseModel):
+    """What a dataset holds, apart from its bars."""
+
+    calendar: str = "XSHG"
+    bar_minutes: int = 15
+    holidays: list[date] = []
+    factors: list[str]
+    fields: list[str]
+    builtin_factors: int | None = None
+    synthetic: bool = False
+
+
+class Part(BaseModel):
+    """A folder of `.npy` files: some bars of the first `stocks` symbols."""
+
+    name: str
+    bars: int
+    stocks: int
+
+
+class Manifest(Description):
+    format_version: int = FORMAT_VERSION
+    symbols: list[str] = []
+    parts: list[Part] = []
+
+
+class Dataset:
+    """Bars are addressed by their index in `times`, and stocks by theirs in `symbols`."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        self.manifest = _read_manifest(self.path)
+        self.factors = tuple(self.manifest.factors)
+        self.symbols = as_symbols(self.manifest.symbols)
+        self.times: Ints = np.concatenate([self._open(part, "times") for part in self.manifest.parts])
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @cached_property
+    def clock(self) -> Clock:
+        return Clock(self.manifest.calendar, self.manifest.bar_minutes, self.manifest.holidays)
+
+    def span(self, start: date | None = None, end: date | None = None) -> range:
+        """The bars of the trading days from `start` to `end`, both included. Raises if there is none."""
+        days = self.clock.days(self.times)
+        first = days.searchsorted(np.datetime64(start)) if start else 0
+        stop = days.searchsorted(np.datetime64(end), "right") if end else len(days)
+        if first >= stop:
+            raise InputError(
+                f"no bars from {start or 'the start'} to {end or 'the end'}: "
+                f"{self.path} runs from {days[0]} to {days[-1]}"
+            )
+        return range(first, stop)
+
+    def runs(self, bars: range) -> Iterator[range]:
+        """`bars` in pieces whose factors are small enough to hold at once."""
+        length = max(1, RUN_BYTES // (4 * len(self.symbols) * len(self.factors)))
+        return (bars[start : start + length] for start in range(0, len(bars), length))
+
+    def values(self, bars: range) -> Floats:
+        """Factors as float32 [bars, stocks, factors], NaN for missing. Do not write to it."""
+        return self._read("factors", bars, (len(self.factors),), np.float32)
+
+    def has(self, field: str) -> bool:
+        return field in self.manifest.fields
+
+    def field(self, name: str, bars: range) -> Floats:
+        """A price or label as float64 [bars, stocks]; NaN for missing and for bars outside the dataset."""
+        return self._read(f"field-{name}", bars, (), np.float64)
+
+    def snapshot(self, bar: int) -> Snapshot:
+        """One bar, without the stocks that have no value in it."""
+        values = self.values(range(bar, bar + 1))[0]
+        present = ~np.isnan(values[:, 0])
+        present[~present] = ~np.isnan(values[~present]).all(axis=1)
+        if present.all():
+            return Snapshot(self.symbols, self.factors, values)
+        return Snapshot(self.symbols.filter(present), self.factors, values[present])
+
+    def labels(self, bars: range, horizon: int = 1, entry: Entry = "close") -> Floats:
+        """The return [bars, stocks] up to the close `horizon` bars later; NaN unless both ends traded.
+
+        It starts at each bar's own close, or with `entry="open"` at the next bar's open.
+        """
+        ahead = [range(bars.start + step, bars.stop + step) for step in range(horizon + 1)]
+        if entry == "close" and self.has("forward_return"):
+            total = self.field("forward_return", bars)
+            for later in ahead[1:-1]:
+                total = (1 + total) * (1 + self.field("forward_return", later)) - 1
+            return total
+        if not (self.has("close") and self.has(entry)):
+            needed = "forward_return or close" if entry == "close" else "open and close"
+            raise InputError(f"{self.path} has no labels of this kind: prepare it with {needed} columns")
+        start = self.field("open" if entry == "open" else "previous_close", ahead[1])
+        growth = np.where(np.isnan(self.field("close", bars)), np.nan, self.field("close", ahead[1]) / start)
+        for later in ahead[2:]:
+            close = self.field("close", later)
+            halted_midway = np.isnan(close) & (later is not ahead[-1])
+            growth *= np.where(halted_midway, 1, close / self.field("previous_close", later))
+        return growth - 1
+
+    def _read(self, name: str, bars: range, depth: tuple[int, ...], dtype: type[np.floating]) -> Floats:
+        shape = (len(bars), len(self.symbols), *depth)
+        pieces: list[tuple[int, Floats]] = []
+        first = 0
+        for part in self.manifest.parts:
+            start, stop = max(bars.start, first), min(bars.stop, first + part.bars)
+            if start < stop:
+                pieces.append((start - bars.start, self._open(part, name)[start - first : stop - first]))
+            first += part.bars
+        if len(pieces) == 1 and pieces[0][1].shape == shape:
+            return pieces[0][1]
+        joined = np.full(shape, np.nan, dtype)
+        for offset, piece in pieces:
+            joined[offset : offset + len(piece), : piece.shape[1]] = piece
+        return joined
+
+    def _open(self, part: Part, name: str) -> np.ndarray:
+        # Mapped afresh for each read, so that the pages leave the process along with the array.
+        file = self.path / part.name / f"{name}.npy"
+        try:
+            return np.asarray(np.load(file, mmap_mode="c"))
+        except (FileNotFoundError, ValueError, EOFError) as error:
+            raise InputError(f"the dataset is damaged: cannot read {file} ({error})") from None
+
+
+def _read_manifest(path: Path) -> Manifest:
+    try:
+        manifest = Manifest.model_validate_json((path / MANIFEST).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{path} is not a dataset: make one with `transalpha prepare`") from None
+    except ValidationError as error:
+        raise InputError(f"{path / MANIFEST} is damaged: {error.errors()[0]['msg']}") from None
+    if manifest.format_version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has dataset format {manifest.format_version}: upgrade TransAlpha to read it"
+        )
+    return manifest

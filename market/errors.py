@@ -1,0 +1,22 @@
+"""The root of the exception tree. Every message is one line that names the cause."""
+
+from collections.abc import Iterable
+
+
+class TransAlphaError(Exception):
+    """A failure that the user can act on, shown without a traceback."""
+
+
+class InputError(TransAlphaError):
+    """A file, body or option cannot be used as it is."""
+
+
+class TooLargeError(InputError):
+    """The input is past a stated limit."""
+
+
+def listed(names: Iterable[object], limit: int = 5) -> str:
+    """A short comma-separated sample of a collection, for error messages."""
+    items = [str(name)[:60] for name in names]
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more

@@ -1,0 +1,1 @@
+"""Reading tables as vendors and spreadsheets save them."""

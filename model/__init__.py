@@ -1,0 +1,1 @@
+"""The network, its filters, the bundle, the engines and the rolling scorer."""

@@ -1,0 +1,1 @@
+"""Judging scores and comparing models: back-tests, baselines, search and reports."""

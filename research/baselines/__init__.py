@@ -1,0 +1,1 @@
+"""The models that TransAlpha is compared with."""

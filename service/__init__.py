@@ -1,0 +1,1 @@
+"""The HTTP service: the bar store, the ranking rules and the API."""

@@ -1,0 +1,1 @@
+"""Fitting a network to a dataset and exporting it as a bundle."""
