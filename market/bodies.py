@@ -1,0 +1,234 @@
+"""A snapshot on the wire, and from a user's frame."""
+
+import io
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+from .arrays import Floats
+from .errors import InputError, listed
+from .snapshot import Snapshot
+from .symbols import Symbols, canonical_symbols
+from .tables.bounded_arrow import checked, is_text, read_arrow
+from .tables.bounded_parquet import read_parquet
+from .tables.chunk import Chunk
+from .tables.delimited import read_csv
+from .tables.json_body import chunk_of_cells, load_json, lower_keys
+from .tables.limits import Limits
+from .tables.matrix import is_number, matrix_of_columns, row_major
+from .tables.media import ARROW, CSV, FORMAT_NAMES, JSON, PARQUET, known_media_type, reading
+from .tables.names import KEYS, find_roles, is_row_number, require_distinct, role_of
+
+__all__ = [
+    "ARROW",
+    "CSV",
+    "JSON",
+    "PARQUET",
+    "Limits",
+    "decode_snapshot",
+    "encode_snapshot",
+    "snapshot_of_table",
+]
+
+MAX_NAME_LENGTH = 1024
+
+Parts = tuple[Any, Sequence[str], Floats]  # symbols as an Arrow array, factor names, values
+
+
+def decode_snapshot(
+    body: memoryview, media_type: str, calendar: str, limits: Limits, required: Collection[str] = ()
+) -> Snapshot:
+    """Every numeric column of a body, by name. Text in a `required` column is refused.
+
+    The values may be a read-only view of `body`. Any fault raises InputError, and a body that would expand
+    past `limits` raises TooLargeError before it does.
+    """
+    media_type = known_media_type(media_type)
+    body = memoryview(body).cast("B")
+    limits.check_bytes(len(body))
+    needed = {name.casefold(): name for name in required}
+    with reading("the body", FORMAT_NAMES[media_type]):
+        if media_type == ARROW:
+            parts = _arrow_parts(read_arrow(body, limits), needed, limits)
+        elif media_type == PARQUET:
+            parts = _arrow_parts(read_parquet(body, limits, lambda f: _is_used(f, needed)), needed, limits)
+        elif media_type == CSV:
+            parts = _chunk_parts(next(read_csv(io.BytesIO(body), "the body", {}, limits)), needed)
+        else:
+            parts = _json_parts(lower_keys(load_json(body, limits)), needed, limits)
+        symbols, names, values = parts
+        return _snapshot(symbols, _respelled(names, required), values, calendar)
+
+
+def encode_snapshot(snapshot: Snapshot) -> list[memoryview]:
+    """An Arrow stream in pieces, to be sent in order. One of them is the snapshot's own matrix."""
+    flat = pa.array(row_major(snapshot.values).reshape(-1))
+    batch = pa.record_batch(
+        [snapshot.symbols, pa.FixedSizeListArray.from_arrays(flat, len(snapshot.factors))],
+        names=["symbol", "values"],
+        metadata={"factors": orjson.dumps(snapshot.factors)},
+    )
+    sink = _Pieces()
+    with pa.ipc.new_stream(pa.PythonFile(sink, "w"), batch.schema) as writer:
+        writer.write_batch(batch)
+    return [memoryview(piece).cast("B") for piece in sink.pieces if len(piece)]
+
+
+def snapshot_of_table(frame: Any, calendar: str) -> Snapshot:
+    """The numeric columns of a pandas, polars or Arrow table. A pandas index may hold the symbols."""
+    with reading("the frame", "a table"):
+        if isinstance(frame, pd.DataFrame):
+            return _snapshot(*_pandas_parts(frame), calendar)
+        table = frame.to_arrow() if isinstance(frame, pl.DataFrame) else pa.table(frame)
+        return _snapshot(*_arrow_parts(table, {}, Limits()), calendar)
+
+
+class _Pieces:
+    """A file that keeps the buffers written to it, and joins the small ones."""
+
+    closed = False
+
+    def __init__(self) -> None:
+        self.pieces: list[Any] = [bytearray()]
+
+    def write(self, data: Any) -> None:
+        if isinstance(data, pa.Buffer) and len(data) >= 1 << 12:
+            self.pieces += [data, bytearray()]
+        else:
+            self.pieces[-1] += memoryview(data)
+
+
+def _snapshot(symbols: Any, names: Sequence[str], values: Floats, calendar: str) -> Snapshot:
+    if not names:
+        raise InputError("the table has no numeric column to take as a factor")
+    if odd := [name for name in names if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable()]:
+        raise InputError(
+            f"a factor's name is 1 to {MAX_NAME_LENGTH} printable characters, not {odd[0][:60]!r}"
+        )
+    require_distinct(list(names))
+    text = symbols.cast(pa.string())
+    plain: Symbols = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    return Snapshot(canonical_symbols(plain, calendar), tuple(names), values)
+
+
+def _respelled(names: Sequence[str], required: Collection[str]) -> list[str]:
+    """Names without stray spaces, and in the required letter case where only that differs."""
+    names = [name.strip() for name in names]
+    wanted = set(required)
+    absent = {name.casefold(): name for name in wanted.difference(names)}
+    return [name if name in wanted else absent.get(name.casefold(), name) for name in names]
+
+
+def _may_be_factor(name: str) -> bool:
+    return role_of(name, {}) not in KEYS and not is_row_number(name)
+
+
+def _is_used(field: pa.Field, needed: Collection[str]) -> bool:
+    if is_text(field.type):
+        return role_of(field.name, {}) == "symbol" or field.name.strip().casefold() in needed
+    return is_number(field.type)
+
+
+def _symbol_column(names: Sequence[str]) -> str:
+    if name := find_roles(names, {}).get("symbol"):
+        return name
+    raise InputError(f"the table has no symbol column among {listed(names, 8)}")
+
+
+def _arrow_parts(table: pa.Table, needed: Collection[str], limits: Limits) -> Parts:
+    names = table.column_names
+    require_distinct(names)
+    key = _symbol_column(names)
+    if not _is_used(table.field(key), ()):
+        raise InputError(f"the symbol column holds {table.field(key).type}, not text")
+    symbols = checked(table[key], limits)
+    if "values" in names and isinstance(kind := table.field("values").type, pa.FixedSizeListType):
+        return symbols, *_packed_values(table, kind, limits)
+    columns = {}
+    for name, column in zip(names, table.columns, strict=True):
+        if is_number(column.type) and _may_be_factor(name):
+            columns[name] = checked(column, limits)
+        elif name.strip().casefold() in needed:
+            if not is_text(column.type):
+                raise InputError(f"column {name[:60]} holds {column.type}, not numbers")
+            text = Chunk(pl.DataFrame({name: checked(column, limits)}), "the body", np.arange(len(table)) + 1)
+            columns[name] = pa.chunked_array([text.numbers(name).to_arrow()])
+    return symbols, list(columns), matrix_of_columns(list(columns.values()), len(table))
+
+
+def _packed_values(table: pa.Table, kind: pa.FixedSizeListType, limits: Limits) -> tuple[list[str], Floats]:
+    limits.check_shape(len(table), kind.list_size)
+    names = orjson.loads((table.schema.metadata or {}).get(b"factors", b"null"))
+    if not _is_list_of(names, str) or len(names) != kind.list_size:
+        raise InputError(f"the schema's metadata `factors` must list the {kind.list_size} names, as JSON")
+    column = table["values"]
+    if not pa.types.is_floating(kind.value_type) or column.null_count:
+        raise InputError("the column `values` must hold a list of floats in every row")
+    column.validate(full=True)
+    lists: Any = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    flat = lists.flatten().to_numpy(zero_copy_only=False)
+    return names, row_major(flat.reshape(len(table), len(names)))
+
+
+def _chunk_parts(chunk: Chunk, needed: Collection[str]) -> Parts:
+    symbols = chunk.texts(_symbol_column(chunk.frame.columns))
+    names = [name for name in chunk.frame.columns if _may_be_factor(name)]
+    names = [name for name in names if name.casefold() in needed or chunk.is_numeric(name)]
+    return symbols.to_arrow(), names, chunk.matrix(names)
+
+
+def _json_parts(document: dict[str, Any], needed: Collection[str], limits: Limits) -> Parts:
+    symbols, names, rows = (document.get(key) for key in ("symbols", "factors", "values"))
+    if not (isinstance(symbols, list) and _is_list_of(names, str) and _is_list_of(rows, list)):
+        raise InputError('a JSON body is {"symbols": [...], "factors": [names], "values": [[...], ...]}')
+    assert names is not None and rows is not None
+    limits.check_shape(max(len(symbols), len(rows)), len(names))
+    if len(rows) != len(symbols):
+        raise InputError(f"the body has {len(symbols)} symbols and {len(rows)} rows of values")
+    if odd := [row for row, symbol in enumerate(symbols, 1) if type(symbol) not in (str, int, float)]:
+        raise InputError(f"row {odd[0]} has no symbol")
+    try:
+        with np.errstate(over="ignore"):
+            values = np.array(rows, np.float32)
+        if values.shape == (len(symbols), len(names)) and all(map(_may_be_factor, names)):
+            return pa.array(map(str, symbols), pa.string()), names, values
+    except (ValueError, TypeError, OverflowError):
+        pass  # the slow way finds the cell
+    cells = [[symbol, *row] for symbol, row in zip(symbols, rows, strict=True)]
+    return _chunk_parts(chunk_of_cells(["symbol", *names], cells), needed)
+
+
+def _pandas_parts(frame: pd.DataFrame) -> Parts:
+    names = [str(name) for name in frame.columns]
+    levels = [str(name) for name in frame.index.names]
+    if frame.index.nlevels == 1 and not isinstance(frame.index, pd.RangeIndex):
+        levels = ["asset"] if "symbol" not in find_roles(names + levels, {}) else levels
+    key = _symbol_column(names + levels)
+    symbols = (
+        frame.iloc[:, names.index(key)] if key in names else frame.index.get_level_values(levels.index(key))
+    )
+    if (frame.dtypes == "object").any():
+        frame = frame.infer_objects()
+    places = [
+        place
+        for place, (name, kind) in enumerate(zip(names, frame.dtypes, strict=True))
+        if kind.kind in "fiub" and _may_be_factor(name)
+    ]
+    together = places and places[-1] - places[0] + 1 == len(places)
+    numbers = frame.iloc[:, slice(places[0], places[-1] + 1) if together else places]
+    native = all(isinstance(kind, np.dtype) and kind.kind == "f" for kind in numbers.dtypes)
+    values = numbers.to_numpy() if native else numbers.to_numpy(np.float64, na_value=np.nan)
+    return (
+        pa.array(symbols.astype("string"), pa.string()),
+        [names[place] for place in places],
+        row_major(values),
+    )
+
+
+def _is_list_of(value: Any, kind: type) -> bool:
+    return isinstance(value, list) and all(isinstance(item, kind) for item in value)

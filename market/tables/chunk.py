@@ -1,0 +1,139 @@
+"""Some rows of a table, whatever format they came in, and their cells as numbers and symbols."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ..arrays import Floats, Ints, Mask
+from ..errors import InputError, listed
+from ..symbols import canonical
+from .matrix import matrix_of_columns
+from .names import KEYS, Columns, find_roles, role_of
+
+MISSING = ("", "na", "n/a", "nan", "nat", "null", "none", "<na>", "-", "--", "—", "\\n", ".")
+SPREADSHEET_ERRORS = r"^#(n/a|div/0!|value!|num!|ref!|name\?|null!)$"
+TRUTH = {"true": "1", "false": "0"}
+CURRENCIES = r"^[¥$€£]\s*|\s*[¥$€£元]$"
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """`rows` numbers each row of `frame` as the user sees it in `source`."""
+
+    frame: pl.DataFrame
+    source: str
+    rows: Ints
+    columns: Columns = field(default_factory=dict)
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        return find_roles(self.frame.columns, self.columns)
+
+    def column(self, role: str) -> str:
+        if role not in self.roles:
+            raise InputError(
+                f"{self.source} has no {role} column among {listed(self.frame.columns, 8)}: rename it"
+            )
+        return self.roles[role]
+
+    def keep(self, wanted: Mask) -> "Chunk":
+        return (
+            self if wanted.all() else replace(self, frame=self.frame.filter(wanted), rows=self.rows[wanted])
+        )
+
+    def refusal(self, row: int, name: str, problem: str) -> InputError:
+        cell = self.frame[name][int(row)]
+        shown = "an empty cell" if cell is None else repr(str(cell)[:60])
+        return InputError(f"{self.source}, row {self.rows[row]}, column {name[:60]}: {shown} {problem}")
+
+    def texts(self, name: str) -> pl.Series:
+        """Trimmed text, null where the cell is blank."""
+        text = self.frame[name].fill_nan(None) if self.frame[name].dtype.is_float() else self.frame[name]
+        try:
+            return text.cast(pl.String).str.strip_chars().replace("", None)
+        except pl.exceptions.PolarsError:
+            raise InputError(f"{self.source}: column {name[:60]} holds {text.dtype}, not text") from None
+
+    def symbols(self, calendar: str) -> tuple[list[str], Ints]:
+        """Canonical symbols, which may repeat, and each row's place among them."""
+        name = self.column("symbol")
+        text = self.texts(name)
+        if text.has_nulls():
+            raise self.refusal(text.is_null().arg_true()[0], name, "is not a symbol")
+        spellings = text.unique(maintain_order=True)
+        places = text.cast(pl.Enum(spellings)).to_physical().to_numpy().astype(np.int32)
+        symbols: list[str] = []
+        try:
+            symbols.extend(canonical(spelling, calendar) for spelling in spellings)
+        except InputError as error:
+            raise self.refusal(int((places == len(symbols)).argmax()), name, f"is refused: {error}") from None
+        return symbols, places
+
+    def numbers(self, name: str) -> pl.Series:
+        """A numeric column, null for missing. Text that is no number is refused."""
+        values, unread = self._parse(name)
+        if unread is None:
+            return values
+        problem = "is not a number: correct it, or leave the cell empty"
+        if self._decimal_mark is None and "," in str(self.frame[name][unread]):
+            problem = "may have a decimal comma or a thousands separator: save it with a decimal point alone"
+        raise self.refusal(unread, name, problem)
+
+    def matrix(self, names: list[str]) -> Floats:
+        """float32 [rows, names], NaN for missing."""
+        numbers = pl.DataFrame([self.numbers(name) for name in names])
+        return matrix_of_columns(numbers.to_arrow().columns, len(self.frame))
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether every cell is a number or missing."""
+        return self._parse(name)[1] is None
+
+    def has_numbers(self, name: str) -> bool:
+        values, unread = self._parse(name)
+        return unread is None or values.count() > 0
+
+    def _parse(self, name: str) -> tuple[pl.Series, int | None]:
+        """The numbers, and the first row that is neither a number nor missing."""
+        column = self.frame[name]
+        if column.dtype.is_float():
+            return column, None
+        if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+            return column.cast(pl.Float64), None
+        if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+            return pl.Series(name, [], pl.Float64), 0
+        text = self.texts(name)
+        values = text.cast(pl.Float64, strict=False)
+        if self._decimal_mark != "," and values.null_count() == text.null_count():
+            return values, None
+        text = text.str.normalize("NFKC").str.to_lowercase()
+        values = _plain_numbers(text, self._decimal_mark).cast(pl.Float64, strict=False)
+        unread = values.is_null() & ~(text.is_in(MISSING) | text.str.contains(SPREADSHEET_ERRORS))
+        percent = text.str.ends_with("%").fill_null(False)
+        return values / (1 + 99 * percent.cast(pl.Float64)), unread.arg_true()[0] if unread.any() else None
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        """The mark that some cell proves, as `11,7` does and `1,170` does not."""
+        names = [
+            name
+            for name, dtype in self.frame.schema.items()
+            if dtype == pl.String and role_of(name, self.columns) not in KEYS
+        ]
+        for mark, other in ((r"\.", ","), (",", r"\.")):
+            decimals = rf"\d*{mark}(\d{{1,2}}|\d{{4,}})|(0|\d{{4,}}|\d+([\s'’{other}]\d{{3}})+){mark}\d+"
+            proof = rf"^[^\w.,]*({decimals}|\d{{1,3}}({other}\d{{3}}){{2,}})([eE][-+]?\d+)?[^\w.,]*$"
+            if any(self.frame[name].str.contains(proof).any() for name in names):
+                return mark[-1]
+        return None
+
+
+def _plain_numbers(text: pl.Series, decimal_mark: str | None) -> pl.Series:
+    """Accountants' signs, currency marks and digit groups taken out."""
+    text = text.replace(TRUTH).str.replace_all("[−–]", "-").str.strip_suffix("%").str.strip_chars()
+    text = text.str.replace(r"^\((.+)\)$|^([^-]+)-$", "-${1}${2}").str.replace_all(CURRENCIES, "")
+    group = {".": "[ '’,]", ",": "[ '’.]", None: "[ '’]"}[decimal_mark]
+    grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+([.,]\d*)?$").fill_null(False)
+    text = text.str.replace_all(group, "").zip_with(grouped, text)
+    return text.str.replace(",", ".", literal=True) if decimal_mark == "," else text

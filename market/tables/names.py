@@ -1,0 +1,72 @@
+"""What vendors call each column. To support another vendor, add its names here."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from ..errors import InputError, listed
+
+# Spelled as `plain` leaves them. Where a table has two names of a role, the earlier one wins.
+ROLES = {
+    "symbol": "symbol tscode windcode sinfowindcode orderbookid instrument ticker stockcode seccode code "
+    "thscode htsccode securityid security secid stockid stkcd stock asset sym 股票代码 证券代码 代码",
+    "time": "time datetime timestamp tradetime bartime eob barend endtime bob dt ts 时间 交易时间 日期时间",
+    "date": "date tradedate tradingdate tradingday tradedt day 日期 交易日期 交易日",
+    "open": "open openprice 开盘 开盘价",
+    "high": "high highprice highestprice 最高 最高价",
+    "low": "low lowprice lowestprice 最低 最低价",
+    "close": "close closeprice 收盘 收盘价",
+    "volume": "volume vol turnovervol 成交量",
+    "amount": "amount money amt totalturnover turnovervalue 成交额 成交金额",
+    "previous_close": "previousclose preclose prevclose precloseprice lastclose 昨收 昨收价 前收盘 前收盘价",
+    "adjustment": "adjustment adjfactor adjustfactor adjustmentfactor hfqfactor 复权因子 后复权因子",
+    "limit_up": "limitup uplimit highlimit upperlimit 涨停价",
+    "limit_down": "limitdown downlimit lowlimit lowerlimit 跌停价",
+    "paused": "paused suspended issuspended suspendflag halted 停牌 是否停牌",
+    "forward_return": "forwardreturn fwdreturn fwdret forwardret nextreturn nextret label label0 标签",
+    "score": "score prediction pred signal alpha expectedreturn 得分 分数 预测值",
+    "start": "start startdate indate from entrydate 纳入日期 开始日期",
+    "end": "end enddate outdate to removedate 剔除日期 结束日期",
+}
+KEYS = ("symbol", "time", "date")
+FACTOR, IGNORE = "factor", "ignore"
+
+_ROLE_AND_RANK = {
+    name: (role, rank) for role, names in ROLES.items() for rank, name in enumerate(names.split())
+}
+_UNIT = re.compile(r"(?<=\S)\s*[(\[][^\d()\[\],]*[)\]]$")
+_ROW_NUMBER = re.compile(r"|unnamed:? ?\d*|index|level_\d|__index_level_\d+__|序号", re.IGNORECASE)
+
+Columns = Mapping[str, str]  # the user's own roles, by column name
+
+
+@lru_cache(maxsize=1 << 14)
+def plain(name: str) -> str:
+    """A name without its case, punctuation or unit: `$Close Price (CNY)` is `closeprice`."""
+    return re.sub(r"[\W_]", "", _UNIT.sub("", unicodedata.normalize("NFKC", name[:200]).strip()).casefold())
+
+
+def role_of(name: str, columns: Columns) -> str | None:
+    return columns.get(name) or _ROLE_AND_RANK.get(plain(name), (None,))[0]
+
+
+def find_roles(names: Iterable[str], columns: Columns) -> dict[str, str]:
+    """The column that plays each role."""
+    known = sorted(
+        (-1 if name in columns else _ROLE_AND_RANK[plain(name)][1], role, name)
+        for name in names
+        if (role := role_of(name, columns)) in ROLES
+    )
+    return {role: name for _, role, name in reversed(known)}
+
+
+def is_row_number(name: str) -> bool:
+    """Whether this is the index that pandas or a spreadsheet saved along with the data."""
+    return bool(_ROW_NUMBER.fullmatch(name))
+
+
+def require_distinct(names: list[str]) -> None:
+    seen: set[str] = set()
+    if twice := {name for name in names if name in seen or seen.add(name)}:
+        raise InputError(f"a column appears twice: {listed(sorted(twice))}")
