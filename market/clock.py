@@ -123,13 +123,14 @@ def _schedule(name: str) -> tuple[str, ZoneInfo, date, pd.DataFrame]:
     calendar = exchange(start=max(exchange.bound_min() or FIRST_DAY, FIRST_DAY), end=known_until)
     later = pd.bdate_range(known_until + pd.Timedelta(days=1), horizon)
     schedule = pd.concat([calendar.schedule, _regular_days(calendar, later)])
+    schedule = schedule.apply(lambda moments: pd.to_datetime(moments, utc=True).dt.tz_convert(None))
     return calendar.name, ZoneInfo(str(calendar.tz)), known_until.date(), schedule
 
 
 def _regular_days(calendar: Any, days: pd.DatetimeIndex) -> pd.DataFrame:
     """Repeat the calendar's last full-length day on `days`, by local time."""
     model = calendar.schedule.drop(calendar.early_closes.union(calendar.late_opens)).iloc[-1]
-    local = pd.DatetimeIndex(model).tz_convert(calendar.tz).tz_localize(None) - model.name
+    local = pd.to_datetime(model.tolist(), utc=True).tz_convert(calendar.tz).tz_localize(None) - model.name
     moments = ((days + offset).tz_localize(calendar.tz).tz_convert("UTC") for offset in local)
     return pd.DataFrame(dict(zip(model.index, moments, strict=True)), index=days)
 
@@ -137,9 +138,7 @@ def _regular_days(calendar: Any, days: pd.DatetimeIndex) -> pd.DataFrame:
 def _cut_into_bars(schedule: pd.DataFrame, seconds: int) -> tuple[Ints, Ints, Dates]:
     """Each bar's end, start and day. A bar never runs past a break or the close."""
     names = ("open", "break_start", "break_end", "close")
-    edges = np.stack(
-        [pd.DatetimeIndex(schedule[name]).as_unit("s").values.astype(np.int64) for name in names]
-    )
+    edges = np.stack([schedule[name].to_numpy("datetime64[s]").astype(np.int64) for name in names])
     # A missing break is the least integer, so such a day becomes an empty morning and an afternoon.
     opens, closes = np.maximum.accumulate(edges).T.reshape(-1, 2).T
     counts = np.maximum(-((opens - closes) // seconds), 0)

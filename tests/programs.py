@@ -14,9 +14,9 @@ TRANSALPHA = [sys.executable, "-m", "transalpha.cli"]
 
 def require(program):
     """The program's path. Without it the test skips, except in CI, where it fails."""
-    if path := shutil.which(program):
-        return path
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    if not (path := shutil.which(program)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return path
 
 
 def free_port():
