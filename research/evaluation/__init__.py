@@ -1,0 +1,1 @@
+"""Judging a file of scores: information coefficients, diagnostics and two back-tests."""

@@ -1,0 +1,1 @@
+"""Self-contained HTML reports of an evaluation and of a comparison."""
