@@ -6,6 +6,7 @@ import sys
 import typer
 
 from ..market.errors import TransAlphaError
+from . import train
 
 TRAIN_EXTRA = {
     "torch",
@@ -27,6 +28,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(train.train)
+app.command()(train.export)
+app.command()(train.predict)
 
 
 def main() -> None:

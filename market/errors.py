@@ -1,6 +1,7 @@
 """The root of the exception tree. Every message is one line that names the cause."""
 
 from collections.abc import Iterable
+from typing import Any, Self
 
 
 class TransAlphaError(Exception):
@@ -9,6 +10,12 @@ class TransAlphaError(Exception):
 
 class InputError(TransAlphaError):
     """A file, body or option cannot be used as it is."""
+
+    @classmethod
+    def from_validation(cls, error: Any, subject: str) -> Self:
+        """The first complaint of a pydantic error, without the rejected value, which may be a secret."""
+        first = error.errors()[0]
+        return cls(f"{subject} {'.'.join(map(str, first['loc']))}: {first['msg']}")
 
 
 class TooLargeError(InputError):

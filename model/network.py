@@ -1,0 +1,119 @@
+"""The TransAlpha network. The layers are written once, and composed for a window, a run and a step."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .filters import WINDOW
+from .pooling import Pool, merge
+from .scaling import Scaling
+
+TAU = 1e-3
+VALUES_AT_ONCE = 1 << 20  # larger temporaries are mapped afresh each time, which costs more than the sums
+LEAST_LOG_GATE = -60.0
+
+
+class Scaler(nn.Module):
+    centre: Tensor
+    inverse_scale: Tensor
+
+    def __init__(self, scaling: Scaling) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.tensor(scaling.centre), persistent=False)
+        self.register_buffer("inverse_scale", 1 / torch.tensor(scaling.scale), persistent=False)
+        self.clip = scaling.clip
+
+    def forward(self, factors: Tensor, valid: Tensor | None = None) -> Tensor:
+        """[..., factors]. Rows that are not `valid` become zero."""
+        scaled = (factors - self.centre).mul_(self.inverse_scale)
+        if self.clip:
+            scaled.clamp_(-self.clip, self.clip)
+        if valid is not None:
+            scaled[(~valid).nonzero(as_tuple=True)] = 0
+        return scaled
+
+
+class Denoise(nn.Module):
+    """Cross-sectional denoising (CSD). The two parts are returned apart, since beta is one row a step."""
+
+    def __init__(self, factors: int) -> None:
+        super().__init__()
+        self.alpha_scale = nn.Parameter(torch.ones(factors))
+        self.beta_scale = nn.Parameter(torch.ones(factors))
+
+    def forward(self, x: Tensor, averaged: Tensor) -> tuple[Tensor, Tensor]:
+        weights = averaged.to(x.dtype).unsqueeze(-2)  # [..., 1, stocks]
+        beta = weights @ x / weights.sum(-1, keepdim=True).clamp(min=1)  # [..., 1, factors]
+        alpha = x - beta
+        # Equal to alpha * (alpha_scale where |alpha| > tau, else 1).
+        return torch.addcmul(
+            alpha, functional.hardshrink(alpha, TAU), self.alpha_scale - 1
+        ), beta * self.beta_scale
+
+
+class Head(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(2 * width, width)
+        self.out = nn.Linear(width, 1)
+
+    def forward(self, last: Tensor, pooled: Tensor) -> Tensor:
+        return self.out(self.hidden(torch.cat([last, pooled], dim=-1)).relu()).squeeze(-1)
+
+
+class TransAlpha(nn.Module):
+    def __init__(self, scaling: Scaling, width: int = 64, dropout: float = 0.0) -> None:
+        super().__init__()
+        factors = len(scaling.centre)
+        self.scaler = Scaler(scaling)
+        self.denoise = Denoise(factors)
+        self.project = nn.Linear(factors, width)
+        self.norm = nn.LayerNorm(width)
+        self.dropout = nn.Dropout(dropout)
+        self.gate = nn.Linear(width, 1)
+        self.head = Head(width)
+
+    def encode(self, factors: Tensor, averaged: Tensor, valid: Tensor | None = None) -> Pool[Tensor]:
+        """Each step alone: [..., stocks, factors] -> Z [..., stocks, width] and its gate logit."""
+        alpha, beta = self.denoise(self.scaler(factors, valid), averaged)
+        projected = functional.linear(alpha, self.project.weight) + self.project(beta)
+        z = self.dropout(self.norm(projected).relu())
+        return Pool(z, self.gate(z))
+
+    def attention(self, window: Tensor) -> tuple[Tensor, Tensor]:
+        """[stocks, 16, factors] -> Z [16, stocks, width] and the gate's weights [16, stocks, 1]."""
+        steps = window.transpose(0, 1)
+        z, logits = self.encode(steps, torch.ones_like(steps[..., 0]))
+        return z, logits.softmax(dim=0)
+
+    def forward(self, window: Tensor) -> Tensor:
+        """The paper's Algorithm 1: [stocks, 16, factors] -> scores [stocks]."""
+        z, weights = self.attention(window)
+        gated = z * weights
+        return self.head(gated[-1], gated.amax(dim=0))
+
+    def step(self, factors: Tensor, averaged: Tensor, past: Pool[Tensor]) -> tuple[Tensor, Pool[Tensor]]:
+        """One new bar [stocks, factors] on the pool of the 15 before it -> scores, and the bar's encoding."""
+        bar = self.encode(factors, averaged)
+        window, last = merge(past, bar, torch)
+        return self.head(last, window.pooled), bar
+
+    def score_run(self, factors: Tensor, valid: Tensor, averaged: Tensor) -> Tensor:
+        """Every window of [bars, stocks, factors] -> scores [bars - 15, stocks], encoding each bar once."""
+        return self.head(*self.pool_run(self.encode_run(factors, valid, averaged)))
+
+    def encode_run(self, factors: Tensor, valid: Tensor, averaged: Tensor) -> Pool[Tensor]:
+        bars = max(1, VALUES_AT_ONCE // factors[0].numel())
+        pieces = map(self.encode, factors.split(bars), averaged.split(bars), valid.split(bars))
+        return Pool(*(torch.cat(parts) for parts in zip(*pieces, strict=True)))
+
+    def pool_run(self, bars: Pool[Tensor]) -> tuple[Tensor, Tensor]:
+        """The gated last step and the gated maximum of every window: a sliding maximum over a sliding sum."""
+        z, logits = bars
+        gates = (logits - logits.detach().amax(dim=0)).clamp(min=LEAST_LOG_GATE).exp()
+        total = gates.unfold(0, WINDOW, 1).sum(dim=-1)
+        gated = z * gates
+        # With every stock's features as channels, the pooling kernel vectorises across them.
+        channels = gated.view(1, len(z), 1, -1).permute(0, 3, 1, 2)
+        peaks = functional.max_pool2d(channels, (WINDOW, 1), stride=1).permute(0, 2, 3, 1)
+        return gated[WINDOW - 1 :] / total, peaks.reshape(-1, *z.shape[1:]) / total

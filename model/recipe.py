@@ -1,0 +1,63 @@
+"""The settings of a training run. A bundle records the ones that made it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..market.dataset import Entry
+from ..market.errors import InputError, listed
+
+
+class Recipe(BaseModel):
+    """The defaults are the recipe that won on validation; docs/training.md explains each setting."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    seed: int = Field(0, ge=0, lt=2**32)
+    horizon: int = Field(1, ge=1, le=1024)
+    entry: Entry = "close"
+    label: Literal["raw", "zscore", "rank"] = "rank"
+    width: int = Field(64, ge=1, le=4096)
+    dropout: float = Field(0.1, ge=0, lt=1)
+    clip: float | None = Field(5.0, gt=0)
+    keep_unit_scale: bool = False
+    epochs: int = Field(12, ge=1)
+    patience: int = Field(5, ge=1)
+    learning_rate: float = Field(3e-3, gt=0)
+    schedule: Literal["inverse_sqrt", "cosine"] = "cosine"
+    weight_decay: float = Field(0.0, ge=0)
+    average_epochs: float = Field(1.0, ge=0)
+    run_length: int = Field(16, ge=1)
+    runs_per_step: int = Field(1, ge=1)
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper": {
+        "label": "raw",
+        "width": 64,
+        "dropout": 0.1,
+        "clip": None,
+        "keep_unit_scale": True,
+        "learning_rate": 1e-3,
+        "schedule": "inverse_sqrt",
+        "weight_decay": 0.0,
+        "average_epochs": 0.0,
+    },
+}
+
+
+def load_recipe(preset: str = "default", config: Path | None = None, **overrides: Any) -> Recipe:
+    """A preset, changed by a TOML file, changed in turn by the `overrides` that are not None."""
+    if preset not in PRESETS:
+        raise InputError(f"unknown preset {preset!r}: choose from {listed(PRESETS)}")
+    given = {name: value for name, value in overrides.items() if value is not None}
+    try:
+        from_file = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
+        return Recipe(**PRESETS[preset] | from_file | given)
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{config} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise InputError.from_validation(error, "training setting") from None

@@ -1,0 +1,59 @@
+"""Each factor's centre, scale and bounds, fitted on the training split."""
+
+from functools import cached_property
+
+import numpy as np
+from pydantic import BaseModel
+
+from ..market.arrays import Floats
+
+NORMAL_IQR = 1.349
+LEAST_BOUND = 100  # in scales from the centre
+BOUND_MARGIN = 5  # times the farthest value seen
+SENTINEL_JUMP = 10
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+class Scaling(BaseModel):
+    """The network sees clip((value - centre) / scale). A value outside the bounds excludes its stock."""
+
+    centre: list[float]
+    scale: list[float]
+    clip: float | None
+    lowest: list[float]
+    highest: list[float]
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        return np.array(self.lowest, np.float32), np.array(self.highest, np.float32)
+
+
+def fit_scaling(sample: Floats, clip: float | None, keep_unit_scale: bool = False) -> Scaling:
+    """Fit on [rows, factors], in which each factor has some finite value."""
+    columns = (column[np.isfinite(column)].astype(np.float64) for column in sample.T)
+    centre, scale, reach = np.array([_fit_factor(column) for column in columns]).T
+    lowest, highest = np.clip([centre - reach, centre + reach], -FLOAT32_MAX, FLOAT32_MAX)
+    if keep_unit_scale:
+        unit = (np.abs(centre) < 1) & (scale > 0.2) & (scale < 3)
+        centre, scale = np.where(unit, 0, centre), np.where(unit, 1, scale)
+    return Scaling(
+        centre=centre.tolist(),
+        scale=scale.tolist(),
+        clip=clip,
+        lowest=lowest.tolist(),
+        highest=highest.tolist(),
+    )
+
+
+def _fit_factor(values: Floats) -> tuple[float, float, float]:
+    lower, centre, upper = np.quantile(values, [0.25, 0.5, 0.75])
+    distances = np.sort(np.abs(values - centre))
+    # A flag or a sparse factor has little or no spread between its quartiles, so its tails set the scale.
+    tail = distances[int(0.99 * (len(distances) - 1))]
+    moved = distances[distances > 0]
+    scale = (upper - lower) / NORMAL_IQR or (np.median(moved) / 2 if len(moved) else max(abs(centre), 1))
+    far = distances[1:] > SENTINEL_JUMP * np.maximum(distances[:-1], LEAST_BOUND / SENTINEL_JUMP * scale)
+    # Sentinels in the training data stand apart from every real value, and must not widen the bounds.
+    farthest = distances[far.argmax()] if far.any() else distances[-1]
+    scale = max(scale, min(tail, farthest) / 10)
+    return centre, scale, max(LEAST_BOUND * scale, BOUND_MARGIN * farthest)

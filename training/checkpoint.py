@@ -1,0 +1,38 @@
+"""The state of a fit after each epoch, so that a killed run carries on."""
+
+import hashlib
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..market.atomic import replaced_file
+from .runs import RunSource
+from .team import Team
+
+log = logging.getLogger(__name__)
+
+
+class Checkpoint:
+    """A checkpoint left by other data, settings or splits is never resumed."""
+
+    def __init__(self, path: Path, source: RunSource, team: Team) -> None:
+        self.path, self._team = path, team
+        members = source.universe and source.universe.memberships
+        facts = (source.dataset.manifest, source.periods, source.recipe, members, team.size)
+        self._job = hashlib.sha256(repr(facts).encode()).hexdigest()
+
+    def load(self) -> dict[str, Any] | None:
+        saved = None
+        if self._team.leads and self.path.exists():
+            saved = torch.load(self.path, map_location="cpu", weights_only=True)
+            if saved["job"] != self._job:
+                log.info("%s is from another job, so training starts afresh", self.path)
+                saved = None
+        return self._team.from_leader(saved)
+
+    def save(self, state: dict[str, Any]) -> None:
+        if self._team.leads:
+            with replaced_file(self.path) as draft:
+                torch.save(state | {"job": self._job}, draft)

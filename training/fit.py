@@ -1,0 +1,182 @@
+"""The one fit loop, for TransAlpha and for every model that it is compared with."""
+
+import copy
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..market.errors import InputError
+from ..market.ic import IcSummary
+from ..market.progress import progress
+from ..market.scores import Scores
+from ..model.filters import WINDOW
+from .checkpoint import Checkpoint
+from .loss import loss_by_bar, penalty
+from .runs import RunSource
+from .team import Team
+
+# A network is an nn.Module with `score_run(factors, valid, averaged)`, as `TransAlpha` has.
+Network = Any
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The network of the best epoch, with its scores on the validation period."""
+
+    network: Network
+    best_epoch: int
+    scores: Scores
+    validation: IcSummary
+
+
+def fit(
+    build: Callable[[], Network], source: RunSource, team: Team, checkpoint: Checkpoint | None = None
+) -> Fitted:
+    """Train until the epochs or the patience run out, and keep the best epoch by validation Rank IC."""
+    recipe = source.recipe
+    torch.manual_seed(recipe.seed)
+    learner = Learner(build().to(team.device), source, team)
+    history: list[float] = []
+    best = {}
+    if checkpoint and (saved := checkpoint.load()):
+        learner.load_state_dict(saved["learner"])
+        history, best = saved["history"], saved["best"]
+        log.info("Resuming after epoch %d", len(history))
+    while len(history) < recipe.epochs and (
+        not history or np.argmax(history) >= len(history) - recipe.patience
+    ):
+        started = time.monotonic()
+        loss = learner.train_epoch(len(history))
+        rank_ic = _validate(learner.average, source, team)[1].rank_ic
+        history.append(rank_ic if math.isfinite(rank_ic) else -1.0)
+        if np.argmax(history) == len(history) - 1:
+            best = copy.deepcopy(learner.average.state_dict())
+        if checkpoint:
+            checkpoint.save({"learner": learner.state_dict(), "history": history, "best": best})
+        if team.leads:
+            log.info(
+                "Epoch %d of %d: loss %.4f, validation Rank IC %.4f (%.1f s)",
+                *(len(history), recipe.epochs, loss, rank_ic, time.monotonic() - started),
+            )
+    learner.average.load_state_dict(best)
+    return Fitted(learner.average, int(np.argmax(history)) + 1, *_validate(learner.average, source, team))
+
+
+@torch.no_grad()
+def score_bars(network: Network, source: RunSource, bars: range, team: Team) -> Scores:
+    """A network's scores for the stocks that pass the filters."""
+    network.eval()
+    values = torch.zeros(len(bars), len(source.dataset.symbols))
+    values[: max(0, WINDOW - 1 - bars.start)] = torch.nan
+    for windows in team.share(source.cut(bars, 2 * source.recipe.run_length)):
+        run = source.run(windows, team.device)
+        scores = network.score_run(run.factors, run.valid, run.averaged).where(run.ranked, torch.nan)
+        values[windows.start - bars.start : windows.stop - bars.start] = scores.cpu()
+    team.add_up([values])
+    return Scores(bars, values.numpy())
+
+
+class Learner:
+    """A network in training, with its optimiser and the running average of its weights."""
+
+    def __init__(self, network: Network, source: RunSource, team: Team) -> None:
+        self.network, self._source, self._team = network, source, team
+        self._recipe = recipe = source.recipe
+        self.average: Network = copy.deepcopy(network) if recipe.average_epochs else network
+        self._parameters: list[nn.Parameter] = [p for p in network.parameters() if p.requires_grad]
+        matrices = [p for p in self._parameters if p.ndim > 1]
+        others = [p for p in self._parameters if p.ndim <= 1]
+        groups = [{"params": matrices, "weight_decay": recipe.weight_decay}, {"params": others}]
+        self._optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
+
+    def train_epoch(self, epoch: int) -> float:
+        """One pass over the training period. An epoch depends on the seed and the weights alone."""
+        recipe, team = self._recipe, self._team
+        random = np.random.default_rng([recipe.seed, epoch])
+        torch.manual_seed(int(random.integers(2**31)) + team.rank)
+        offset = int(random.integers(recipe.run_length))
+        runs = self._source.cut(self._source.periods.train, recipe.run_length, offset)
+        runs = [runs[index] for index in random.permutation(len(runs))]
+        together = max(recipe.runs_per_step, team.size)
+        steps = [runs[start : start + together] for start in range(0, len(runs), together)]
+        self.network.train()
+        losses = []
+        for done, step in enumerate(progress(steps, f"Epoch {epoch + 1}") if team.leads else steps):
+            if (loss := self.set_gradients(step)) is not None:
+                self._update(epoch, done, len(steps))
+                losses.append(loss)
+        if not losses:
+            raise InputError(
+                "the training period has no bar with three labelled stocks valid 16 bars in a row"
+            )
+        return float(np.mean(losses))
+
+    def set_gradients(self, runs: Sequence[range]) -> float | None:
+        """Set the gradients of the mean loss over the runs' bars, and return it; None if no bar has labels.
+
+        The team divides the runs, so each process sees whole cross-sections.
+        """
+        device = self._team.device
+        for parameter in self._parameters:
+            parameter.grad = torch.zeros_like(parameter)
+        gradients = [p.grad for p in self._parameters if p.grad is not None]
+        loss_and_bars = torch.zeros(2, device=device)
+        for windows in self._team.share(runs):
+            labels, mask = (part.to(device) for part in self._source.targets(windows))
+            if (labelled := mask.any(dim=1)).any():
+                run = self._source.run(windows, device)
+                scores = self.network.score_run(run.factors, run.valid, run.averaged)
+                loss = loss_by_bar(scores[labelled], labels[labelled], mask[labelled]).sum()
+                loss.backward()
+                loss_and_bars += torch.stack([loss.detach(), labelled.sum()])
+        self._team.add_up([*gradients, loss_and_bars])
+        total, bars = loss_and_bars.tolist()
+        if not bars:
+            return None
+        if not math.isfinite(total):
+            raise InputError("training diverged: the loss is not finite, so lower the learning_rate")
+        for gradient in gradients:
+            gradient /= bars
+        weight_penalty = penalty(self._parameters)
+        weight_penalty.backward()
+        return total / bars + weight_penalty.item()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+
+    def _parts(self) -> dict[str, Any]:
+        return {"network": self.network, "average": self.average, "optimiser": self._optimiser}
+
+    @torch.no_grad()
+    def _update(self, epoch: int, done: int, steps: int) -> None:
+        recipe = self._recipe
+        if recipe.schedule == "cosine":
+            share = (1 + math.cos(math.pi * (epoch + done / steps) / recipe.epochs)) / 2
+        else:
+            share = 1 / math.sqrt(epoch + 1)
+        for group in self._optimiser.param_groups:
+            group["lr"] = recipe.learning_rate * share
+        self._optimiser.step()
+        if recipe.average_epochs:
+            # Early on the memory is short, so the average soon forgets the random start.
+            memory = min(recipe.average_epochs * steps, (epoch * steps + done) / 4)
+            for mean, current in zip(self.average.parameters(), self.network.parameters(), strict=True):
+                mean.lerp_(current, 1 / (1 + memory))
+
+
+def _validate(network: Network, source: RunSource, team: Team) -> tuple[Scores, IcSummary]:
+    scores = score_bars(network, source, source.periods.valid, team)
+    return scores, scores.ic(source.dataset, source.recipe.horizon, source.recipe.entry)

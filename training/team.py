@@ -1,0 +1,59 @@
+"""The processes that train one model together under `torchrun`. Without it, a team of one."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+from ..model.torch_engine import torch_device
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def share(self, work: Sequence[T]) -> Sequence[T]:
+        return work[self.rank :: self.size]
+
+    def add_up(self, tensors: Iterable[Tensor]) -> None:
+        """Replace each tensor by its sum over the team, in one exchange."""
+        if self.size > 1:
+            tensors = list(tensors)
+            flat = torch.cat([tensor.flatten() for tensor in tensors]).to(self.device)
+            distributed.all_reduce(flat)
+            for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+                tensor.copy_(total.view_as(tensor))
+
+    def from_leader(self, value: Any) -> Any:
+        box = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(box)
+        return box[0]
+
+
+@contextmanager
+def join_team(device: str = "auto") -> Iterator[Team]:
+    chosen = torch_device(device)
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield Team(chosen)
+        return
+    if chosen.type == "cuda":
+        chosen = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(chosen)
+    distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    try:
+        yield Team(chosen, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()

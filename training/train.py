@@ -1,0 +1,89 @@
+"""From a dataset to a bundle."""
+
+import logging
+import math
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+
+from ..market.atomic import require_vacant
+from ..market.dataset import Dataset
+from ..market.errors import InputError
+from ..market.universe import Universe
+from ..model.bundle import Bundle, Manifest
+from ..model.engine import Device
+from ..model.network import TransAlpha
+from ..model.recipe import Recipe
+from .calibration import calibrate
+from .checkpoint import Checkpoint
+from .export import write_bundle
+from .fit import Fitted, fit
+from .runs import RunSource
+from .splits import split_by_date
+from .team import join_team
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    dataset: Dataset,
+    out: Path,
+    recipe: Recipe | None = None,
+    train_end: date | None = None,
+    valid_end: date | None = None,
+    universe: Universe | None = None,
+    device: Device = "auto",
+) -> Bundle | None:
+    """Fit TransAlpha, calibrate it on the validation period and write the bundle `out`.
+
+    A run that is killed resumes from a checkpoint beside `out`. Under `torchrun` the first process writes
+    the bundle, and the others return None.
+    """
+    recipe = recipe or Recipe()
+    require_vacant(out)
+    periods = split_by_date(dataset, recipe.horizon, train_end, valid_end)
+    source = RunSource(dataset, periods, recipe, universe)
+    if not any(source.targets(run)[1].any() for run in source.cut(periods.valid, recipe.run_length)):
+        raise InputError("the validation period has no bar with three labelled stocks valid 16 bars in a row")
+    with join_team(device) as team:
+        if team.leads:
+            log.info(
+                "Training on %s with %d factors: %d bars to %s, validating on %d bars to %s",
+                *(team.device, len(dataset.factors), len(periods.train), periods.dates.train_end),
+                *(len(periods.valid), periods.dates.valid_end),
+            )
+        checkpoint = Checkpoint(out.resolve().with_name(f".{out.resolve().name}.checkpoint"), source, team)
+        fitted = fit(lambda: build_network(source), source, team, checkpoint)
+    if not team.leads:
+        return None
+    bundle = write_bundle(fitted.network, describe(fitted, source), out)
+    checkpoint.path.unlink()
+    return bundle
+
+
+def build_network(source: RunSource) -> TransAlpha:
+    return TransAlpha(source.scaling, source.recipe.width, source.recipe.dropout)
+
+
+def describe(fitted: Fitted, source: RunSource) -> Manifest:
+    calibration = calibrate(fitted.scores, source.dataset, source.recipe)
+    if not (calibration.slope or calibration.overnight_slope):
+        log.warning("The model has no skill on the validation period, so every expected_return is zero")
+    elif not calibration.overnight_slope:
+        log.warning("The model has no skill overnight, so expected_return is zero on the day's last bar")
+    elif not calibration.slope and source.recipe.horizon < source.dataset.clock.bars_per_day:
+        log.warning("The model has no skill within the day, so expected_return is zero on those bars")
+    metrics = asdict(fitted.validation) | {"best_epoch": fitted.best_epoch}
+    shared = {"factors", "calendar", "bar_minutes", "holidays", "builtin_factors", "synthetic"}
+    return Manifest(
+        **source.dataset.manifest.model_dump(include=shared),
+        settings=source.recipe,
+        splits=source.periods.dates,
+        horizon=source.recipe.horizon,
+        validation={name: value if math.isfinite(value) else None for name, value in metrics.items()},
+        calibration=calibration,
+        scaling=source.scaling,
+        factor_means=source.factor_means,
+        factor_deviations=source.factor_deviations,
+        universe=source.universe.memberships if source.universe else None,
+    )
