@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..market.errors import TransAlphaError
-from . import train
+from . import evaluate, train
 
 TRAIN_EXTRA = {
     "torch",
@@ -31,6 +31,7 @@ app = typer.Typer(
 app.command()(train.train)
 app.command()(train.export)
 app.command()(train.predict)
+app.command()(evaluate.evaluate)
 
 
 def main() -> None:

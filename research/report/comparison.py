@@ -1,4 +1,4 @@
-"""What a comparison of models found, and the paper's table of it."""
+"""What a comparison of models found."""
 
 from pydantic import BaseModel, Field, model_validator
 

@@ -1,0 +1,103 @@
+"""The report of a comparison of models."""
+
+from pathlib import Path
+
+import numpy as np
+import plotly.graph_objects as go
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from ..evaluation.summary import scope
+from .comparison import Comparison, ScoreCorrelation
+from .comparison_table import (
+    GROUPS,
+    Means,
+    comparison_conventions,
+    comparison_notices,
+    mean_figures,
+    runs_by_model,
+    table,
+)
+from .page import BLUE, CHART_HEIGHT, ORANGE, Panel, chart, plot_text, write_page
+
+ROW_HEIGHT = 24
+
+
+def write_comparison_report(path: Path | str, comparison: Comparison) -> None:
+    """Write one HTML file that opens offline, with the tables and charts of each universe."""
+    means, sections = mean_figures(comparison), []
+    for universe, runs in runs_by_model(comparison).items():
+        first = next(iter(runs.values()))[0].evaluation
+        panels = [
+            Panel("Rank IC", _rank_ics(means[universe], first.reversal_rank_ic), scope(first), wide=True)
+        ]
+        panels += [
+            Panel(title, table(means[universe], columns), "The mean over seeds.", wide=True)
+            for title, columns in GROUPS.items()
+        ]
+        for correlation in comparison.correlations:
+            if correlation.universe == universe and len(correlation.models) > 1:
+                panels += _likeness(correlation)
+        sections.append((f"Universe: {universe}", panels))
+    subtitle = f"Budget: {comparison.budget}"
+    notices, conventions = comparison_notices(comparison), comparison_conventions(comparison)
+    write_page(path, "Comparison of models", subtitle, notices, sections, conventions)
+
+
+def cluster(correlation: ScoreCorrelation) -> dict:
+    """The layout of the average-linkage tree on 1 - correlation. An undefined correlation counts as 0."""
+    matrix = np.nan_to_num(np.array(correlation.matrix))
+    distances = squareform(np.clip(1 - (matrix + matrix.T) / 2, 0, 2), checks=False)
+    return hierarchy.dendrogram(hierarchy.linkage(distances, "average"), no_plot=True)
+
+
+def _rank_ics(means: Means, yardstick: float) -> go.Figure:
+    models = sorted(means, key=lambda model: -np.nan_to_num(means[model]["rank_ic"], nan=-1))
+    names = list(map(plot_text, models))
+    bars = [
+        go.Bar(x=names, y=[means[model][figure] for model in models], name=name, marker_color=colour)
+        for figure, name, colour in (
+            ("rank_ic", "From the close", BLUE),
+            ("next_open_rank_ic", "From the next open", ORANGE),
+        )
+    ]
+    reversal = go.Scatter(
+        x=names,
+        y=[yardstick] * len(names),
+        name="One-bar reversal, from the close",
+        mode="lines",
+        line={"color": "black", "dash": "dot", "width": 1},
+    )
+    return chart(*bars, reversal, height=380, xaxis={"type": "category"}, yaxis={"hoverformat": ".4f"})
+
+
+def _likeness(correlation: ScoreCorrelation) -> list[Panel]:
+    tree = cluster(correlation)
+    order = tree["leaves"]
+    names = [plot_text(correlation.models[leaf]) for leaf in order]
+    matrix = np.array(correlation.matrix)[np.ix_(order, order)]
+    height = CHART_HEIGHT // 2 + ROW_HEIGHT * max(len(names), 8)
+    colours = {"colorscale": "RdBu", "zmin": -1} if (matrix < 0).any() else {"colorscale": "Blues"}
+    heatmap = chart(
+        go.Heatmap(x=names, y=names, z=matrix, zmax=1, texttemplate="%{z:.2f}", name="", **colours),
+        height=height,
+        xaxis={"type": "category", "dtick": 1, "showgrid": False},
+        yaxis={"type": "category", "dtick": 1, "showgrid": False, "autorange": "reversed"},
+    )
+    # SciPy puts the leaves at 5, 15, 25 and so on.
+    leaves = {"tickvals": [5 + 10 * place for place in range(len(names))], "ticktext": names}
+    dendrogram = chart(
+        *(
+            go.Scatter(x=distances, y=places, mode="lines", line_color=BLUE, hoverinfo="x")
+            for distances, places in zip(tree["dcoord"], tree["icoord"], strict=True)
+        ),
+        height=height,
+        showlegend=False,
+        xaxis={"title": "1 - correlation", "rangemode": "tozero", "hoverformat": ".3f"},
+        yaxis={**leaves, "range": [10 * len(names), 0], "showgrid": False, "zeroline": False},
+    )
+    wide = len(names) > 10
+    return [
+        Panel("Correlation of the scores", heatmap, "Models are in the dendrogram's order.", wide),
+        Panel("Dendrogram", dendrogram, "Average linkage: models that join early rank stocks alike.", wide),
+    ]

@@ -1,0 +1,75 @@
+"""One HTML file that holds its tables, its charts and the code that draws them."""
+
+import html
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import plotly.graph_objects as go
+from plotly.offline import get_plotlyjs
+
+from ...market.atomic import replaced_file
+from ..evaluation.summary import Table
+
+BLUE, ORANGE, GREY, GRID = "#1f5fa8", "#d9730d", "#8a919c", "#e6e8ec"
+CHART_HEIGHT = 320
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A chart or a table. It takes half of the page's width unless `wide`."""
+
+    title: str
+    content: go.Figure | Table
+    caption: str = ""
+    wide: bool = False
+
+
+def chart(*traces: Any, height: int = CHART_HEIGHT, **layout: Any) -> go.Figure:
+    axis = {"gridcolor": GRID, "zerolinecolor": GREY, "automargin": True, "title": {"standoff": 10}}
+    style = {
+        "xaxis": axis,
+        "yaxis": axis,
+        "font": {"family": "system-ui, sans-serif", "size": 12},
+        "margin": {"l": 10, "r": 20, "t": 10, "b": 10},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+    }
+    return go.Figure(traces, {"template": {"layout": style}, "height": height, **layout})
+
+
+def category_bars(values: Mapping[Any, float], x_title: str, y_title: str) -> go.Figure:
+    return chart(
+        go.Bar(x=list(map(str, values)), y=list(values.values()), marker_color=BLUE),
+        xaxis={"title": x_title, "type": "category"},
+        yaxis={"title": y_title, "hoverformat": ".4f"},
+    )
+
+
+def plot_text(text: str) -> str:
+    """Plotly reads tags in labels, links among them, so users' text is escaped for it too."""
+    return html.escape(text, quote=False)
+
+
+def write_page(
+    path: Path | str,
+    title: str,
+    subtitle: str,
+    notices: Sequence[str],
+    sections: Sequence[tuple[str, Sequence[Panel]]],
+    conventions: Sequence[str],
+) -> None:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.tests["table"] = lambda content: isinstance(content, Table)
+    template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
+    page = template.render(
+        title=title,
+        subtitle=subtitle,
+        notices=notices,
+        sections=sections,
+        conventions=conventions,
+        plotly=get_plotlyjs(),
+    )
+    with replaced_file(Path(path)) as draft:
+        draft.write_text(page, "utf-8")

@@ -1,0 +1,48 @@
+"""Small markets written out by hand."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from transalpha.market.clock import Clock
+from transalpha.market.dataset import Description
+from transalpha.market.dataset_writer import Block, write_dataset
+from transalpha.market.prices import clean_prices
+from transalpha.market.scores import Scores
+
+_ = np.nan
+MAIN_BOARD = ["600001.SH", "600002.SH", "600003.SH", "600004.SH", "600005.SH", "600006.SH"]
+
+
+def market(folder, symbols=None, first="2025-03-03T11:30", calendar="XSHG", minutes=120, **columns):
+    """A dataset from columns of [bars, stocks]. By default a day has two bars, and bar 0 opens one."""
+    clock = Clock(calendar, minutes)
+    fields = {name: np.array(values, float) for name, values in columns.items()}
+    bars, stocks = next(iter(fields.values())).shape
+    symbols = symbols or MAIN_BOARD[:stocks]
+    times = clock.stamps[clock.number(clock.parse(first)) :][:bars]
+    if "close" in fields:
+        labels = {name: fields.pop(name) for name in ["forward_return"] if name in fields}
+        fields = {**clean_prices(times, symbols, fields, clock).fields, **labels}
+    description = Description(calendar=calendar, bar_minutes=minutes, factors=["zero"], fields=list(fields))
+    block = Block(times, symbols, np.zeros((bars, stocks, 1), np.float32), fields)
+    return write_dataset(Path(tempfile.mkdtemp(dir=folder)), description, [block])
+
+
+def scores_of(rows, first=0):
+    return Scores(range(first, first + len(rows)), np.array(rows, np.float32))
+
+
+def reversal(dataset, noise=0.0, seed=0):
+    """Minus the last bar's return, which the synthetic market rewards."""
+    values = -dataset.labels(range(-1, len(dataset) - 1))
+    return scores_of(values + np.random.default_rng(seed).normal(0, noise, values.shape))
+
+
+def ledger_of(book_class, dataset, rows, options, first=0):
+    """Run a book over scores without ties."""
+    book = book_class(dataset, options)
+    rows = np.array(rows, float)
+    book.run(range(first, first + len(rows)), [np.argsort(-row)[: np.isfinite(row).sum()] for row in rows])
+    return book.ledger
