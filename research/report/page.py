@@ -30,7 +30,7 @@ class Panel:
 def chart(*traces: Any, height: int = CHART_HEIGHT, **layout: Any) -> go.Figure:
     axis = {"gridcolor": GRID, "zerolinecolor": GREY, "automargin": True, "title": {"standoff": 10}}
     style = {
-        "xaxis": axis,
+        "xaxis": {**axis, "autotickangles": [0, -45, -90]},
         "yaxis": axis,
         "font": {"family": "system-ui, sans-serif", "size": 12},
         "margin": {"l": 10, "r": 20, "t": 10, "b": 10},
