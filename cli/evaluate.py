@@ -55,12 +55,12 @@ def evaluate(
     model = Bundle(bundle, [WEIGHTS]) if bundle else None
     members = universe_of(universe, data.manifest.calendar)
     evaluation = evaluate(read_scores(scores, data), data, options, members)
-    if json:
-        for notice in notices(evaluation, model):
-            log.warning(notice)
-    print(evaluation.model_dump_json(indent=2) if json else as_text(evaluation, model))
-    if report:
+    if report:  # before printing, which ends the program if a pipe closes early
         from ..research.report import write_evaluation_report
 
         write_evaluation_report(report, evaluation, model, data)
         log.info("Wrote %s", report)
+    if json:
+        for notice in notices(evaluation, model):
+            log.warning(notice)
+    print(evaluation.model_dump_json(indent=2) if json else as_text(evaluation, model))
