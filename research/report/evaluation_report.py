@@ -66,7 +66,13 @@ def _equity(title: str, run: Backtest, evaluation: Evaluation) -> Panel:
         height=400,
         hovermode="x unified",
         xaxis={"anchor": "y2"},
-        yaxis={"title": "Capital (log scale)", "type": "log", "domain": [0.32, 1], "hoverformat": ".3f"},
+        yaxis={
+            "title": "Capital (log scale)",
+            "type": "log",
+            "domain": [0.32, 1],
+            "tickformat": ",.4~r",
+            "minorloglabels": "complete",
+        },
         yaxis2={"title": "Drawdown", "domain": [0, 0.26], "tickformat": ".1%"},
     )
     return Panel(title, figure)
