@@ -26,6 +26,7 @@ class Chunk:
     source: str
     rows: Ints
     columns: Columns = field(default_factory=dict)
+    names: tuple[str, ...] = ()  # of its key, its file and the folders above, innermost first
 
     @cached_property
     def roles(self) -> dict[str, str]:

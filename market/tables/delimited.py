@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from gzip import GzipFile
 from itertools import islice
-from typing import IO
 
 import charset_normalizer
 import numpy as np
@@ -27,6 +27,8 @@ REMARK = r"(?i)^\s*(#\D*$|# |(grand )?totals?:?$|sum$|合计|总计|数据来源
 _NUMBER = re.compile(r"\s*([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|-?inf|)", re.IGNORECASE)
 _NUMBER_WITH_COMMA = re.compile(r"\W*[\d.\s']*\d,\d[\d.,eE+-]*\W*")
 
+Readable = io.BufferedReader | io.BytesIO | GzipFile
+
 
 @dataclass(frozen=True)
 class _Layout:
@@ -36,10 +38,10 @@ class _Layout:
     numeric: set[str]  # the columns worth trying to parse as floats straight away
 
 
-def read_csv(file: IO[bytes], source: str, columns: Columns, limits: Limits | None = None) -> Iterator[Chunk]:
+def read_csv(file: Readable, source: str, columns: Columns, limits: Limits | None = None) -> Iterator[Chunk]:
     """The rows of a seekable file, a piece at a time; in one piece if there are `limits`."""
     layout, first_row = None, 1
-    for data in _utf8_pieces(file, source, limits.max_bytes if limits else CHUNK_BYTES):
+    for data in utf8_pieces(file, source, limits.max_bytes if limits else CHUNK_BYTES):
         skip = 0
         if layout is None:
             layout = _find_layout(data, source, columns, limits)
@@ -53,8 +55,8 @@ def read_csv(file: IO[bytes], source: str, columns: Columns, limits: Limits | No
         raise InputError(f"{source} is empty")
 
 
-def _utf8_pieces(file: IO[bytes], source: str, size: int) -> Iterator[bytes]:
-    """Whole rows as UTF-8. The last piece joins the one before, so none is too small to judge by."""
+def utf8_pieces(file: Readable, source: str, size: int = 0) -> Iterator[bytes]:
+    """Whole rows as UTF-8, about `size` bytes at a time."""
     head = file.read(HEAD_BYTES)
     file.seek(0)
     if len(head) == HEAD_BYTES and (cut := max(head.rfind(b"\n"), head.rfind(b"\r"))) > 0:
@@ -62,27 +64,32 @@ def _utf8_pieces(file: IO[bytes], source: str, size: int) -> Iterator[bytes]:
     match = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=1.0).best()
     if match is None:
         raise InputError(f"{source} is not CSV text: save it as CSV in UTF-8")
-    as_is = match.encoding in ("ascii", "utf_8") and b"\n" in head
-    stream = file if as_is else io.TextIOWrapper(file, match.encoding, "replace")
+    size = size or CHUNK_BYTES
+    if match.encoding in ("ascii", "utf_8") and b"\n" in head:
+        yield from _whole_rows(lambda: file.read(size), size)
+    else:
+        with io.TextIOWrapper(file, match.encoding, "replace") as text:
+            yield from _whole_rows(lambda: text.read(size).encode(), size)
 
-    def encoded(piece: str | bytes) -> bytes:
-        return piece.encode() if isinstance(piece, str) else piece
 
-    piece = encoded(stream.read(size))
-    while piece:
-        following = encoded(stream.read(size))
+def _whole_rows(read: Callable[[], bytes], size: int) -> Iterator[bytes]:
+    """A short last piece joins the one before, so that none is too small to judge its numbers by."""
+    piece = read()
+    while following := read():
         cut = following.find(b"\n") + 1
         if len(following) < size or not cut:
             piece += following
-            if following:
-                continue
-            yield piece
-            return
-        quotes = piece.count(b'"') + following.count(b'"', 0, cut)
-        while quotes % 2 and (later := following.find(b"\n", cut, cut + HEAD_BYTES) + 1):
+            continue
+        quotes = (b'"' in piece and piece.count(b'"')) + following.count(b'"', 0, cut)
+        while quotes % 2 and (later := following.find(b"\n", cut, HEAD_BYTES) + 1):
             quotes, cut = quotes + following.count(b'"', cut, later), later
+        if cut == len(following):
+            piece += following
+            continue
         yield piece + following[:cut]
-        piece = following[cut:] + encoded(stream.readline())
+        piece = following[cut:]
+    if piece:
+        yield piece
 
 
 def _find_layout(data: bytes, source: str, columns: Columns, limits: Limits | None) -> _Layout:

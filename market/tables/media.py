@@ -39,10 +39,10 @@ def known_media_type(content_type: str) -> str:
 
 
 @contextmanager
-def reading(source: str, form: str) -> Iterator[None]:
+def reading(source: str, form: str, *more: type[Exception]) -> Iterator[None]:
     """Turn a parser's failure into one line for the user."""
     try:
         yield
-    except PARSE_ERRORS as error:
+    except (*PARSE_ERRORS, *more) as error:
         reason = str(error).strip().partition("\n")[0][:200]
         raise InputError(f"{source} cannot be read as {form}: {reason}") from None
