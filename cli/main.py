@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..market.errors import TransAlphaError
-from . import evaluate, train
+from . import demo, evaluate, inputs, prepare, remote, research, serve, train
 
 TRAIN_EXTRA = {
     "torch",
@@ -28,10 +28,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo.demo)
+app.command(cls=inputs.ManyPaths)(prepare.prepare)
 app.command()(train.train)
 app.command()(train.export)
 app.command()(train.predict)
 app.command()(evaluate.evaluate)
+app.command()(research.compare)
+app.command()(research.search)
+app.command()(research.walk_forward)
+app.command()(serve.serve)
+app.command()(remote.replay)
+app.command()(remote.rankings)
+app.add_typer(remote.models, name="models")
 
 
 def main() -> None:

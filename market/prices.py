@@ -40,32 +40,56 @@ def clean_prices(
 
     Besides prices, `raw` may hold `adjustment` (a cumulative factor: price times it is continuous) or a
     vendor's `previous_close` (the restated close of the day before; read at each day's first quote only).
-    `carried` holds each stock's last quoted `close`, and `adjustment` if used, from before these bars.
+    `carried` is `last_quotes` of all the bars before these.
     """
+
+    def last_known(name: str, values: Floats) -> Floats:
+        before = (carried or {}).get(name, np.full(len(symbols), np.nan))
+        return forward_fill(np.vstack([before, values[:-1]]))
+
     quoted = np.logical_and.reduce(
         [np.isfinite(raw[name]) & (raw[name] > 0) for name in PRICE_FIELDS if name in raw]
     )
+    # Vendors fill a halt with the last price and no volume, so a day starts with its first trade.
+    traded = quoted & (raw["volume"] != 0) if "volume" in raw else quoted
+    day = _day_numbers(times, clock)
+    opens_day = last_known("day", np.where(traded, day, np.nan)) != day
+    quoted &= traded | ~opens_day
+    opens_day &= quoted
+
     fields = {name: np.where(quoted, values, np.nan) for name, values in raw.items()}
-    last = {
-        name: _last_known(fields[name], (carried or {}).get(name))
-        for name in ("close", "adjustment")
-        if name in fields
-    }
-    opens_day = _first_quote_of_day(quoted, clock.slots(times))
-    restated = np.full_like(last["close"], np.nan)
+    last_close = last_known("close", fields["close"])
+    restated = np.full_like(last_close, np.nan)
     if "adjustment" in fields:
-        restated = last["close"] * (last["adjustment"] / fields["adjustment"])
+        fields["adjustment"][fields["adjustment"] <= 0] = np.nan
+        restated = last_close * (last_known("adjustment", fields["adjustment"]) / fields["adjustment"])
     if "previous_close" in fields:
         stated = fields["previous_close"]
-        restated = np.where(opens_day & np.isnan(restated) & (stated > 0), stated, restated)
+        # One that repeats the last close may only be the bar before's, which knows of no ex-rights event.
+        informative = opens_day & (stated > 0) & ~np.isclose(stated, last_close, rtol=1e-6)
+        restated = np.where(informative & np.isnan(restated), stated, restated)
 
-    _, floor = limit_prices(last["close"], symbols)
     first_price = fields.get("open", fields["close"])
-    ex_rights = opens_day & np.isnan(restated) & (first_price < floor - TICK / 2)
+    too_low, too_high = _past_limits(first_price, last_close, symbols)
+    if not np.isnan(restated).all():
+        # Restating prices that were adjusted already would make a gap, not remove one.
+        made_gap = np.logical_or(*_past_limits(first_price, restated, symbols)) & ~too_low & ~too_high
+        restated[opens_day & made_gap] = np.nan
+    ex_rights = opens_day & np.isnan(restated) & too_low
     # Without an open, the gap cannot be told from the bar's own move, so the return is unknown.
-    unrestated = np.where(ex_rights, fields.get("open", np.nan), last["close"])
+    unrestated = np.where(ex_rights, fields.get("open", np.nan), last_close)
     fields["previous_close"] = np.where(quoted, np.where(np.isnan(restated), unrestated, restated), np.nan)
     return PriceBars(times, symbols, fields, int(ex_rights.sum()))
+
+
+def last_quotes(
+    bars: PriceBars, clock: Clock, earlier: Mapping[str, Floats] | None = None
+) -> dict[str, Floats]:
+    """Each stock's last close, its day and its adjustment, from `bars` or else from `earlier`."""
+    series = {name: bars.fields[name] for name in ("close", "adjustment") if name in bars.fields}
+    series["day"] = np.where(np.isnan(series["close"]), np.nan, _day_numbers(bars.times, clock))
+    last = {name: forward_fill(values)[-1] for name, values in series.items()}
+    return {name: np.where(np.isnan(x), earlier[name], x) if earlier else x for name, x in last.items()}
 
 
 def limit_prices(reference: Floats, symbols: Sequence[str]) -> tuple[Floats, Floats]:
@@ -80,13 +104,10 @@ def forward_fill(values: Floats) -> Floats:
     return pd.DataFrame(values).ffill().to_numpy()
 
 
-def _last_known(values: Floats, carried: Floats | None) -> Floats:
-    before = np.full(values.shape[1], np.nan) if carried is None else carried
-    return forward_fill(np.vstack([before, values[:-1]]))
+def _day_numbers(times: Ints, clock: Clock) -> Floats:
+    return clock.days(times).astype(np.float64)[:, None]
 
 
-def _first_quote_of_day(quoted: Mask, slots: Ints) -> Mask:
-    bar = np.arange(len(quoted))[:, None]
-    last_quoted = np.maximum.accumulate(np.where(quoted, bar, -1), axis=0)
-    before = np.vstack([np.full(quoted.shape[1], -1), last_quoted[:-1]])
-    return quoted & (before < bar - slots[:, None])
+def _past_limits(price: Floats, reference: Floats, symbols: Sequence[str]) -> tuple[Mask, Mask]:
+    up, down = limit_prices(reference, symbols)
+    return price < down - TICK / 2, price > up + TICK / 2

@@ -31,11 +31,22 @@ ROLES = {
 }
 KEYS = ("symbol", "time", "date")
 FACTOR, IGNORE = "factor", "ignore"
+UNIT_SIZES = {
+    "手": 100,
+    "lots": 100,
+    "万手": 1e6,
+    "万股": 1e4,
+    "千元": 1e3,
+    "万元": 1e4,
+    "亿元": 1e8,
+    "%": 0.01,
+}
+TICKERS = {"DAY", "DT", "SYM", "TS"}  # stocks in a wide table's header, for all that they spell a role
 
 _ROLE_AND_RANK = {
     name: (role, rank) for role, names in ROLES.items() for rank, name in enumerate(names.split())
 }
-_UNIT = re.compile(r"(?<=\S)\s*[(\[][^\d()\[\],]*[)\]]$")
+_UNIT = re.compile(r"(?<=\S)\s*[(\[]([^\d()\[\],]*)[)\]]$")
 _ROW_NUMBER = re.compile(r"|unnamed:? ?\d*|index|level_\d|__index_level_\d+__|序号", re.IGNORECASE)
 
 Columns = Mapping[str, str]  # the user's own roles, by column name
@@ -48,7 +59,13 @@ def plain(name: str) -> str:
 
 
 def role_of(name: str, columns: Columns) -> str | None:
-    return columns.get(name) or _ROLE_AND_RANK.get(plain(name), (None,))[0]
+    return columns.get(name) or (None if name in TICKERS else _ROLE_AND_RANK.get(plain(name), (None,))[0])
+
+
+def unit_size(name: str) -> float:
+    """What a header's unit stands for: 100 for `成交量(手)`."""
+    unit = _UNIT.search(unicodedata.normalize("NFKC", name))
+    return UNIT_SIZES.get(unit[1].strip().lower(), 1) if unit else 1
 
 
 def find_roles(names: Iterable[str], columns: Columns) -> dict[str, str]:

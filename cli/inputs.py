@@ -1,0 +1,66 @@
+"""The options that say how to read input files."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer.core import TyperCommand
+
+from ..market.errors import InputError
+
+if TYPE_CHECKING:
+    from ..market.prepare.options import Reading
+
+PATH_OPTIONS = ("--bars", "--factors", "--labels")
+
+
+class ManyPaths(TyperCommand):
+    """Lets one flag take several paths, as a shell's `*` gives them."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelled, flag = [], None
+        for argument in args:
+            if argument.startswith("-"):
+                flag = argument.partition("=")[0]
+            elif flag in PATH_OPTIONS and spelled[-1] != flag:
+                spelled.append(flag)
+            spelled.append(argument)
+        return super().parse_args(ctx, spelled)
+
+
+def paths_option(meaning: str) -> Any:
+    return typer.Option(metavar="PATH...", help=meaning)
+
+
+Column = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=ROLE", help="A column's role, such as px=close, x=ignore or y=factor. Repeatable."
+    ),
+]
+Stamps = Annotated[
+    Literal["start", "end"] | None, typer.Option(help="Which end of a bar its time marks. Default: detected.")
+]
+Layout = Annotated[
+    Literal["wide", "by-stock"] | None,
+    typer.Option(help="What files without a symbol column are. Default: detected."),
+]
+DayFirst = Annotated[
+    bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2026. Default: detected.")
+]
+Timezone = Annotated[
+    str | None, typer.Option(help="The zone of times that have none. Default: the exchange's.")
+]
+RegularHours = Annotated[
+    bool, typer.Option("--regular-hours", help="Drop rows outside the exchange's sessions, not refuse them.")
+]
+BarPaths = Annotated[list[Path], paths_option("Files or folders of price bars.")]
+
+
+def reading_of(column: list[str] | None, **options: Any) -> "Reading":
+    from ..market.prepare.options import Reading
+
+    pairs = [text.rpartition("=") for text in column or ()]
+    if odd := [role for name, _, role in pairs if not name]:
+        raise InputError(f"--column {odd[0]}: write it as NAME=ROLE, such as px=close")
+    return Reading({name.strip(): role.strip() for name, _, role in pairs}, **options)

@@ -1,0 +1,50 @@
+"""The `prepare` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import inputs
+
+
+def prepare(
+    out: Annotated[Path, typer.Option(metavar="DATASET", help="The folder to make, or to append to.")],
+    bars: Annotated[
+        list[Path] | None, inputs.paths_option("Price bars, to take the built-in factors of.")
+    ] = None,
+    factors: Annotated[list[Path] | None, inputs.paths_option("Your own factors.")] = None,
+    labels: Annotated[list[Path] | None, inputs.paths_option("Tables with forward_return or close.")] = None,
+    append: Annotated[bool, typer.Option("--append", help="Add the bars after the dataset's last.")] = False,
+    calendar: Annotated[str | None, typer.Option(help="An exchange_calendars code. Default: XSHG.")] = None,
+    bar_minutes: Annotated[int | None, typer.Option(help="The length of a bar. Default: 15.")] = None,
+    holidays: Annotated[Path | None, typer.Option(help="More closed days, a date on each line.")] = None,
+    column: inputs.Column = None,
+    stamps: inputs.Stamps = None,
+    layout: inputs.Layout = None,
+    day_first: inputs.DayFirst = None,
+    timezone: inputs.Timezone = None,
+    regular_hours: inputs.RegularHours = False,
+) -> None:
+    """Make a dataset from files or folders of price bars, or of your own factors."""
+    from ..market.prepare import build
+    from ..market.prepare.options import Market
+    from ..market.tables.holidays import read_holidays
+
+    prepared = build.prepare(
+        out,
+        bars=bars or (),
+        factors=factors or (),
+        labels=labels or (),
+        market=Market(calendar, bar_minutes, read_holidays(holidays) if holidays else ()),
+        reading=inputs.reading_of(
+            column,
+            stamps=stamps,
+            layout=layout,
+            day_first=day_first,
+            timezone=timezone,
+            regular_hours=regular_hours,
+        ),
+        append=append,
+    )
+    typer.echo("\n".join(prepared.report))

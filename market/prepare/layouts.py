@@ -1,0 +1,59 @@
+"""Whose values a table without a symbol column holds: one stock's, or one factor's for many stocks."""
+
+import re
+
+from ..errors import InputError, listed
+from ..symbols import CHINESE_CALENDAR, canonical
+from ..tables.chunk import Chunk
+from ..tables.keys import DATE_IN_NAME
+from ..tables.names import IGNORE, KEYS, is_row_number, role_of
+from .options import Reading
+
+_EXCHANGE = r"(?:S[HZS]|BJ|XSH[GE])"
+_A_SHARE = re.compile(
+    rf"(?<![A-Z\d])(?:({_EXCHANGE})[._#]?)?((?!19|20[12])\d{{6}})(?:[._]?({_EXCHANGE}))?(?![A-Z\d])", re.I
+)
+_TICKER = re.compile(r"[A-Z\d^][A-Z\d.^-]{0,11}")
+MOST_PRICE_COLUMNS = 30
+
+
+def value_columns(chunk: Chunk) -> list[str]:
+    return [
+        name
+        for name in chunk.frame.columns
+        if role_of(name, chunk.columns) not in (*KEYS, IGNORE) and not is_row_number(name)
+    ]
+
+
+def factor_in_name(chunk: Chunk) -> str:
+    """The factor of a wide table: its key's, file's or folder's name, less any date."""
+    undated = (DATE_IN_NAME.sub("", name).strip("_-. ") for name in chunk.names if "=" not in name)
+    return next((name for name in undated if name and not name.isdigit()), chunk.names[0])
+
+
+def stock_in_name(chunk: Chunk, reading: Reading, calendar: str) -> str | None:
+    """The one stock that the table is named after, or None if the table is wide."""
+    names = value_columns(chunk)
+
+    def mostly(pattern: re.Pattern[str]) -> bool:
+        return 2 * sum(bool(pattern.fullmatch(name)) for name in names) > len(names)
+
+    if reading.layout == "wide" or (not reading.layout and mostly(_A_SHARE)):
+        return None
+    if code := next(filter(None, map(_A_SHARE.search, chunk.names[:2])), None):
+        exchange = code[1] or code[3]
+        return canonical(f"{code[2]}.{exchange}" if exchange else code[2], calendar)
+    stem = factor_in_name(chunk).partition("_")[0]
+    has_prices = "close" in chunk.roles and len(names) <= MOST_PRICE_COLUMNS
+    if chunk.names[0].isdigit() and len(chunk.names[0]) < 6:
+        stem = chunk.names[0]
+    named, spread = bool(_TICKER.fullmatch(stem)), mostly(_TICKER) and not has_prices
+    if reading.layout or (named and not spread) or (has_prices and calendar != CHINESE_CALENDAR):
+        return canonical(stem.upper(), calendar)
+    if spread and not named:
+        return None
+    raise InputError(
+        f"{chunk.source} has no symbol column among {listed(chunk.frame.columns, 8)}: name it with "
+        "--column NAME=symbol, or give --layout by-stock (the file is named after its stock) "
+        "or --layout wide (a column for each stock)"
+    )

@@ -1,0 +1,137 @@
+"""What the stamps of like tables show: how long their bars are, and which end of a bar they mark."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..clock import Clock
+from ..errors import InputError
+from ..tables.sessions import Placed, place
+from .spill import KEY
+
+ON_GRID_SHARE = 0.75  # finer bars put at most half of their rows on a coarser grid
+
+
+@dataclass
+class Table:
+    """One file, or one key in it."""
+
+    name: str
+    path: Path
+    number: int
+    written: float
+    are_labels: bool
+    first: int = np.iinfo(np.int64).max
+    last: int = 0
+    opens_day: bool = False
+    opens_afternoon: bool = False
+    closes: bool = False
+    marks_start: bool = False
+    step: int = 0  # seconds
+
+    def note(self, stamps: np.ndarray, placed: Placed) -> None:
+        self.first, self.last = min(self.first, int(stamps.min())), max(self.last, int(stamps.max()))
+        self.opens_day |= bool(placed.opens_day.any())
+        self.opens_afternoon |= bool((placed.at_open & ~placed.opens_day).any())
+        self.closes |= bool(placed.at_close.any())
+
+    @property
+    def opens(self) -> bool:
+        return self.opens_day or self.opens_afternoon
+
+
+class Stamps:
+    """Tables with the same columns are judged together, since a file for one bar shows nothing alone."""
+
+    def __init__(self, clock: Clock, can_resample: bool) -> None:
+        self.clock, self.can_resample = clock, can_resample
+        self.tables: dict[int, Table] = {}
+        self.seen = np.empty(0, KEY)  # the first row with each stamp
+        self._counts = np.empty(0)
+
+    def add(self, table: Table, keys: np.ndarray) -> None:
+        distinct, first, counts = np.unique(keys["stamp"], return_index=True, return_counts=True)
+        self.tables[table.number] = table
+        table.note(distinct, place(distinct, self.clock))
+        seen = np.concatenate([self.seen, keys[first]])
+        _, first, which = np.unique(seen["stamp"], return_index=True, return_inverse=True)
+        self.seen, self._counts = seen[first], np.bincount(which, np.append(self._counts, counts))
+
+    def judge(self, said: str | None) -> None:
+        """Set each table's `step` and `marks_start`, or refuse stamps that do not fit the clock."""
+        placed = place(self.seen["stamp"], self.clock)
+        step = self._step(placed)
+        tables = list(self.tables.values())
+        # A table that runs past a close without a row there, but has one at an open, speaks for itself.
+        plain = {t.number for t in tables if t.opens and not t.closes and t.last - t.first >= 86_400}
+        others = [table for table in tables if table.number not in plain]
+        starts = said == "start" if said else self._mark_starts(others, bool(plain), placed, step)
+        for table in tables:
+            table.step, table.marks_start = step, starts or (not said and table.number in plain)
+
+    def _step(self, placed: Placed) -> int:
+        stamps, minutes = self.seen["stamp"], self.clock.bar_minutes
+        days = self.clock.days(self.clock.stamps[placed.bar])
+        if (
+            self.clock.bars_per_day > 1
+            and len(set(days)) == len(days) > 1
+            and (placed.at_open | placed.at_close).all()
+        ):
+            raise self._refusal(
+                0, f"is its day's only stamp: these are daily bars, not {minutes}-minute ones"
+            )
+
+        def on_grid(step: int) -> np.ndarray:
+            return (placed.offset % step == 0) | placed.at_open | placed.at_close
+
+        steps = [60 * part for part in range(minutes, 0, -1) if minutes % part == 0]
+        step = next(
+            (s for s in steps if np.average(on_grid(s), weights=self._counts) >= ON_GRID_SHARE), steps[0]
+        )
+        same_session = (days[1:] == days[:-1]) & ~placed.at_close[:-1] & (placed.offset[:-1] >= 0)
+        gaps = np.diff(stamps)[same_session & (placed.inside & ~(placed.at_open & ~placed.opens_day))[1:]]
+        usual = int(np.quantile(gaps, 0.5, method="lower")) if len(gaps) >= 3 else step
+        if usual > steps[0] and on_grid(steps[0]).all() and gaps.min() > steps[0]:
+            raise self._refusal(
+                0, f"starts bars of {usual // 60} minutes, not {minutes}: give --bar-minutes {usual // 60}"
+            )
+        if usual != step < steps[0]:
+            step = steps[0]  # not finer bars, but bars that are out of step
+        off = ~on_grid(step)
+        if off.any():
+            raise self._refusal(
+                int(off.argmax()),
+                f"is off the {step // 60}-minute {self.clock.calendar} clock: correct it, or check --bar-minutes",
+            )
+        if step < steps[0] and not self.can_resample:
+            raise self._refusal(
+                int((~on_grid(steps[0])).argmax()),
+                f"is among {step // 60}-minute factors or labels, which cannot be resampled: "
+                f"give --bar-minutes {step // 60}, or keep only the {minutes}-minute rows",
+            )
+        return step
+
+    def _mark_starts(self, tables: Sequence[Table], others_do: bool, placed: Placed, step: int) -> bool:
+        if not any(table.closes for table in tables):
+            before_close = place(self.seen["stamp"] + step, self.clock).at_close.any()
+            if others_do or before_close or not placed.at_open.any():
+                return bool(placed.at_open.any())
+        elif not any(table.opens for table in tables):
+            return False
+        elif not any(table.opens_afternoon for table in tables) and self._has_break(placed):
+            return False  # the day's first row is the opening auction
+        raise self._refusal(
+            int(placed.at_open.argmax()),
+            "may be the start of a bar, or an auction among bars stamped at their end: "
+            "give --stamps start or --stamps end",
+        )
+
+    def _has_break(self, placed: Placed) -> bool:
+        return bool((placed.at_close & ~self.clock.spans_night(self.clock.stamps[placed.bar])).any())
+
+    def _refusal(self, at: int, problem: str) -> InputError:
+        key = self.seen[at]
+        where = f"{self.tables[int(key['table'])].name}, row {key['row']}"
+        return InputError(f"{where}: {self.clock.format(key['stamp'])} {problem}")
