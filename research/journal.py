@@ -1,0 +1,82 @@
+"""The folder of an experiment: the settings that it was begun with, and the scores that it has made."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..market.atomic import replaced_file
+from ..market.dataset import Dataset
+from ..market.errors import InputError
+from ..market.scores import Scores
+from ..market.table_output import write_tables
+from ..market.universe import Universe
+
+SETTINGS = "settings.json"
+
+
+def open_journal(folder: Path, settings: Mapping[str, Any]) -> None:
+    """Begin an experiment in an empty folder, or check that the one in it has the same settings."""
+    text = json.dumps(settings, indent=2, default=str)
+    if not (folder / SETTINGS).exists():
+        if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+            raise InputError(f"{folder} holds other files: choose an empty or new folder")
+        write_text(folder / SETTINGS, text)
+    try:
+        saved = json.loads((folder / SETTINGS).read_bytes())
+    except ValueError as error:
+        raise InputError(f"{folder / SETTINGS} is damaged: {error}") from None
+    for name, value in json.loads(text).items():
+        if saved.get(name) != value:
+            raise InputError(
+                f"{folder} was begun with {name} = {json.dumps(saved.get(name))}, not {json.dumps(value)}: "
+                "give the same setting to resume, or choose another folder"
+            )
+
+
+def fingerprint(subject: Dataset | Universe | None) -> str | None:
+    if subject is None:
+        return None
+    if isinstance(subject, Dataset):
+        facts = [subject.manifest.model_dump_json()]
+    else:
+        facts = sorted(row.model_dump_json() for row in subject.memberships)
+    return hashlib.sha256("".join(facts).encode()).hexdigest()[:12]
+
+
+def write_text(path: Path, text: str) -> None:
+    with replaced_file(path) as draft:
+        draft.write_text(text, "utf-8")
+
+
+def save_scores(path: Path, scores: Scores) -> None:
+    with replaced_file(path) as draft, draft.open("wb") as file:
+        np.save(file, scores.values)
+
+
+def load_scores(path: Path, bars: range) -> Scores:
+    return Scores(bars, np.load(path, mmap_mode="r"))
+
+
+def write_score_table(path: Path, pieces: Iterable[Scores], dataset: Dataset) -> int:
+    """Write `time, symbol, score`, which `evaluate` reads, and return the row count."""
+    return write_tables(path, _tables(pieces, dataset))
+
+
+def _tables(pieces: Iterable[Scores], dataset: Dataset) -> Iterator[pa.Table]:
+    for scores in pieces:
+        for run in dataset.runs(scores.bars):
+            values = scores.values[run.start - scores.bars.start : run.stop - scores.bars.start]
+            bars, stocks = np.isfinite(values).nonzero()
+            times = pa.array(dataset.times[run.start + bars], pa.timestamp("s", str(dataset.clock.timezone)))
+            yield pa.table(
+                {
+                    "time": times,
+                    "symbol": dataset.symbols.take(stocks),
+                    "score": pa.array(values[bars, stocks]),
+                }
+            )
