@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,9 @@ from .tables.chunk import Chunk
 from .tables.delimited import read_csv
 from .tables.json_body import chunk_of_cells, load_json, lower_keys
 from .tables.limits import Limits
-from .tables.matrix import is_number, matrix_of_columns, row_major
+from .tables.matrix import is_number, matrix_of_table, row_major
 from .tables.media import ARROW, CSV, FORMAT_NAMES, JSON, PARQUET, known_media_type, reading
-from .tables.names import KEYS, find_roles, is_row_number, require_distinct, role_of
+from .tables.names import find_roles, is_key, loose, require_distinct, role_of
 
 __all__ = [
     "ARROW",
@@ -51,14 +52,14 @@ def decode_snapshot(
     media_type = known_media_type(media_type)
     body = memoryview(body).cast("B")
     limits.check_bytes(len(body))
-    needed = {name.casefold(): name for name in required}
+    needed = set(map(loose, required))
     with reading("the body", FORMAT_NAMES[media_type]):
         if media_type == ARROW:
             parts = _arrow_parts(read_arrow(body, limits), needed, limits)
         elif media_type == PARQUET:
-            parts = _arrow_parts(read_parquet(body, limits, lambda f: _is_used(f, needed)), needed, limits)
+            parts = _arrow_parts(read_parquet(body, limits, partial(_is_used, needed=needed)), needed, limits)
         elif media_type == CSV:
-            parts = _chunk_parts(next(read_csv(io.BytesIO(body), "the body", {}, limits)), needed)
+            parts = _chunk_parts(next(read_csv(io.BytesIO(_as_bytes(body)), "the body", {}, limits)), needed)
         else:
             parts = _json_parts(lower_keys(load_json(body, limits)), needed, limits)
         symbols, names, values = parts
@@ -103,6 +104,10 @@ class _Pieces:
             self.pieces[-1] += memoryview(data)
 
 
+def _as_bytes(body: memoryview) -> bytes:
+    return body.obj if isinstance(body.obj, bytes) and len(body.obj) == len(body) else bytes(body)
+
+
 def _snapshot(symbols: Any, names: Sequence[str], values: Floats, calendar: str) -> Snapshot:
     if not names:
         raise InputError("the table has no numeric column to take as a factor")
@@ -117,21 +122,19 @@ def _snapshot(symbols: Any, names: Sequence[str], values: Floats, calendar: str)
 
 
 def _respelled(names: Sequence[str], required: Collection[str]) -> list[str]:
-    """Names without stray spaces, and in the required letter case where only that differs."""
+    """Names without stray spaces, and spelled as required where only case or spacing differs."""
     names = [name.strip() for name in names]
     wanted = set(required)
-    absent = {name.casefold(): name for name in wanted.difference(names)}
-    return [name if name in wanted else absent.get(name.casefold(), name) for name in names]
+    absent = {loose(name): name for name in wanted.difference(names)}
+    return [name if name in wanted or not absent else absent.get(loose(name), name) for name in names]
 
 
-def _may_be_factor(name: str) -> bool:
-    return role_of(name, {}) not in KEYS and not is_row_number(name)
+def _is_factor(name: str, numeric: bool, needed: Collection[str]) -> bool:
+    return (numeric and not is_key(name)) or loose(name) in needed
 
 
-def _is_used(field: pa.Field, needed: Collection[str]) -> bool:
-    if is_text(field.type):
-        return role_of(field.name, {}) == "symbol" or field.name.strip().casefold() in needed
-    return is_number(field.type)
+def _is_used(name: str, kind: pa.DataType, needed: Collection[str]) -> bool:
+    return is_number(kind) or (is_text(kind) and (role_of(name, {}) == "symbol" or loose(name) in needed))
 
 
 def _symbol_column(names: Sequence[str]) -> str:
@@ -144,21 +147,30 @@ def _arrow_parts(table: pa.Table, needed: Collection[str], limits: Limits) -> Pa
     names = table.column_names
     require_distinct(names)
     key = _symbol_column(names)
-    if not _is_used(table.field(key), ()):
+    if not _is_used(key, table.field(key).type, ()):
         raise InputError(f"the symbol column holds {table.field(key).type}, not text")
     symbols = checked(table[key], limits)
     if "values" in names and isinstance(kind := table.field("values").type, pa.FixedSizeListType):
         return symbols, *_packed_values(table, kind, limits)
-    columns = {}
-    for name, column in zip(names, table.columns, strict=True):
-        if is_number(column.type) and _may_be_factor(name):
-            columns[name] = checked(column, limits)
-        elif name.strip().casefold() in needed:
-            if not is_text(column.type):
-                raise InputError(f"column {name[:60]} holds {column.type}, not numbers")
-            text = Chunk(pl.DataFrame({name: checked(column, limits)}), "the body", np.arange(len(table)) + 1)
-            columns[name] = pa.chunked_array([text.numbers(name).to_arrow()])
-    return symbols, list(columns), matrix_of_columns(list(columns.values()), len(table))
+    used = []
+    for place, (name, kind) in enumerate(zip(names, table.schema.types, strict=True)):
+        if not _is_factor(name, is_number(kind), needed):
+            continue
+        used.append(place)
+        if isinstance(kind, pa.DictionaryType) or not is_number(kind):
+            table = table.set_column(place, name, _as_numbers(table[place], name, limits))
+    numbers = table.select(used)
+    numbers.validate(full=True)
+    return symbols, numbers.column_names, matrix_of_table(numbers)
+
+
+def _as_numbers(column: pa.ChunkedArray, name: str, limits: Limits) -> Any:
+    if is_number(column.type):
+        return checked(column, limits)
+    if not is_text(column.type):
+        raise InputError(f"column {name[:60]} holds {column.type}, not numbers")
+    text = Chunk(pl.DataFrame({name: checked(column, limits)}), "the body", np.arange(len(column)) + 1)
+    return text.numbers(name).to_arrow()
 
 
 def _packed_values(table: pa.Table, kind: pa.FixedSizeListType, limits: Limits) -> tuple[list[str], Floats]:
@@ -177,8 +189,7 @@ def _packed_values(table: pa.Table, kind: pa.FixedSizeListType, limits: Limits) 
 
 def _chunk_parts(chunk: Chunk, needed: Collection[str]) -> Parts:
     symbols = chunk.texts(_symbol_column(chunk.frame.columns))
-    names = [name for name in chunk.frame.columns if _may_be_factor(name)]
-    names = [name for name in names if name.casefold() in needed or chunk.is_numeric(name)]
+    names = [name for name in chunk.frame.columns if _is_factor(name, chunk.is_numeric(name), needed)]
     return symbols.to_arrow(), names, chunk.matrix(names)
 
 
@@ -195,7 +206,9 @@ def _json_parts(document: dict[str, Any], needed: Collection[str], limits: Limit
     try:
         with np.errstate(over="ignore"):
             values = np.array(rows, np.float32)
-        if values.shape == (len(symbols), len(names)) and all(map(_may_be_factor, names)):
+        if values.shape == (len(symbols), len(names)) and all(
+            _is_factor(name, True, needed) for name in names
+        ):
             return pa.array(map(str, symbols), pa.string()), names, values
     except (ValueError, TypeError, OverflowError):
         pass  # the slow way finds the cell
@@ -217,7 +230,7 @@ def _pandas_parts(frame: pd.DataFrame) -> Parts:
     places = [
         place
         for place, (name, kind) in enumerate(zip(names, frame.dtypes, strict=True))
-        if kind.kind in "fiub" and _may_be_factor(name)
+        if _is_factor(name, kind.kind in "fiub", ())
     ]
     together = places and places[-1] - places[0] + 1 == len(places)
     numbers = frame.iloc[:, slice(places[0], places[-1] + 1) if together else places]

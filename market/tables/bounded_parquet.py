@@ -7,21 +7,24 @@ import pyarrow.parquet as pq
 
 from .bounded_arrow import check_pieces, is_text
 from .limits import Limits
+from .names import require_distinct
 
 GREATEST_EXPANSION = {"UNCOMPRESSED": 1, "SNAPPY": 22}
 
 
-def read_parquet(body: memoryview, limits: Limits, wanted: Callable[[pa.Field], bool]) -> pa.Table:
+def read_parquet(body: memoryview, limits: Limits, wanted: Callable[[str, pa.DataType], bool]) -> pa.Table:
     """The `wanted` columns, which must be flat."""
     file = pq.ParquetFile(pa.BufferReader(pa.py_buffer(body)))
     footer = file.metadata
     limits.check_shape(footer.num_rows, footer.num_columns - 1)
     check_pieces(footer.num_row_groups * footer.num_columns)
-    fields = {field.name: field for field in file.schema_arrow if wanted(field)}
-    paths = [file.schema.column(place).path for place in range(footer.num_columns)]
+    schema = file.schema_arrow
+    require_distinct(schema.names)
+    kinds = {name: kind for name, kind in zip(schema.names, schema.types, strict=True) if wanted(name, kind)}
+    paths = [path[0] for path in file.reader.column_paths]
     groups = [footer.row_group(place) for place in range(footer.num_row_groups)]
     pieces = {
-        place: [group.column(place) for group in groups] for place, path in enumerate(paths) if path in fields
+        place: [group.column(place) for group in groups] for place, path in enumerate(paths) if path in kinds
     }
     rows = max((sum(max(piece.num_values, 0) for piece in column) for column in pieces.values()), default=0)
     limits.check_shape(rows, len(pieces) - 1)
@@ -33,9 +36,9 @@ def read_parquet(body: memoryview, limits: Limits, wanted: Callable[[pa.Field], 
     if at_most > limits.max_bytes:
         _expanded_size(body, every, limits)
 
-    texts = [place for place in pieces if is_text(fields[paths[place]].type)]
+    texts = [place for place in pieces if is_text(kinds[paths[place]])]
     table = file.reader.read_all(column_indices=[place for place in pieces if place not in texts])
-    names, columns, size = table.column_names, table.columns, 0
+    size = 0
     for place in texts:
         # One stored value can stand for any number of rows, so read few enough at a time to stop early.
         step = max(1, limits.max_bytes // max(1, _expanded_size(body, pieces[place], limits)))
@@ -44,9 +47,13 @@ def read_parquet(body: memoryview, limits: Limits, wanted: Callable[[pa.Field], 
             parts.append(batch.column(0))
             size += batch.nbytes
             limits.check_bytes(size)
-        names.append(paths[place])
-        columns.append(pa.chunked_array(parts, fields[paths[place]].type))
-    return pa.table(columns, names=names)
+        column = pa.chunked_array(parts, kinds[paths[place]])
+        table = (
+            table.append_column(paths[place], column)
+            if table.num_columns
+            else pa.table({paths[place]: column})
+        )
+    return table
 
 
 def _expanded_size(body: memoryview, pieces: list[pq.ColumnChunkMetaData], limits: Limits) -> int:

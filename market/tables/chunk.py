@@ -9,7 +9,7 @@ import polars as pl
 from ..arrays import Floats, Ints, Mask
 from ..errors import InputError, listed
 from ..symbols import canonical
-from .matrix import matrix_of_columns
+from .matrix import row_major
 from .names import KEYS, Columns, find_roles, role_of
 
 MISSING = ("", "na", "n/a", "nan", "nat", "null", "none", "<na>", "-", "--", "—", "\\n", ".")
@@ -78,22 +78,31 @@ class Chunk:
         if unread is None:
             return values
         problem = "is not a number: correct it, or leave the cell empty"
-        if self._decimal_mark is None and "," in str(self.frame[name][unread]):
+        if self._decimal_mark(name) is None and "," in str(self.frame[name][unread]):
             problem = "may have a decimal comma or a thousands separator: save it with a decimal point alone"
         raise self.refusal(unread, name, problem)
 
     def matrix(self, names: list[str]) -> Floats:
         """float32 [rows, names], NaN for missing."""
-        numbers = pl.DataFrame([self.numbers(name) for name in names])
-        return matrix_of_columns(numbers.to_arrow().columns, len(self.frame))
+        if not names:
+            return np.empty((len(self.frame), 0), np.float32)
+        frame = self.frame[names]
+        if others := [self.numbers(name) for name in names if name not in self._floats]:
+            frame = frame.with_columns(others)
+        return row_major(frame.to_numpy(order="fortran"))
 
     def is_numeric(self, name: str) -> bool:
         """Whether every cell is a number or missing."""
-        return self._parse(name)[1] is None
+        return name in self._floats or self._parse(name)[1] is None
 
     def has_numbers(self, name: str) -> bool:
-        values, unread = self._parse(name)
-        return unread is None or values.count() > 0
+        return self.is_numeric(name) or self._parse(name)[0].count() > 0
+
+    @cached_property
+    def _floats(self) -> set[str]:
+        return {
+            name for name, kind in zip(self.frame.columns, self.frame.dtypes, strict=True) if kind.is_float()
+        }
 
     def _parse(self, name: str) -> tuple[pl.Series, int | None]:
         """The numbers, and the first row that is neither a number nor missing."""
@@ -106,28 +115,36 @@ class Chunk:
             return pl.Series(name, [], pl.Float64), 0
         text = self.texts(name)
         values = text.cast(pl.Float64, strict=False)
-        if self._decimal_mark != "," and values.null_count() == text.null_count():
+        if self._decimal_mark(name) != "," and values.null_count() == text.null_count():
             return values, None
         text = text.str.normalize("NFKC").str.to_lowercase()
-        values = _plain_numbers(text, self._decimal_mark).cast(pl.Float64, strict=False)
+        values = _plain_numbers(text, self._decimal_mark(name)).cast(pl.Float64, strict=False)
         unread = values.is_null() & ~(text.is_in(MISSING) | text.str.contains(SPREADSHEET_ERRORS))
         percent = text.str.ends_with("%").fill_null(False)
         return values / (1 + 99 * percent.cast(pl.Float64)), unread.arg_true()[0] if unread.any() else None
 
+    def _decimal_mark(self, name: str) -> str | None:
+        """The mark that the column proves or, failing that, the one that the whole table agrees on."""
+        marks = set(self._proven_marks.values()) - {None}
+        return self._proven_marks.get(name) or (marks.pop() if len(marks) == 1 else None)
+
     @cached_property
-    def _decimal_mark(self) -> str | None:
-        """The mark that some cell proves, as `11,7` does and `1,170` does not."""
-        names = [
-            name
-            for name, dtype in self.frame.schema.items()
-            if dtype == pl.String and role_of(name, self.columns) not in KEYS
-        ]
-        for mark, other in ((r"\.", ","), (",", r"\.")):
-            decimals = rf"\d*{mark}(\d{{1,2}}|\d{{4,}})|(0|\d{{4,}}|\d+([\s'’{other}]\d{{3}})+){mark}\d+"
-            proof = rf"^[^\w.,]*({decimals}|\d{{1,3}}({other}\d{{3}}){{2,}})([eE][-+]?\d+)?[^\w.,]*$"
-            if any(self.frame[name].str.contains(proof).any() for name in names):
-                return mark[-1]
-        return None
+    def _proven_marks(self) -> dict[str, str | None]:
+        return {
+            name: _proven_mark(self.frame[name])
+            for name, kind in zip(self.frame.columns, self.frame.dtypes, strict=True)
+            if kind == pl.String and role_of(name, self.columns) not in KEYS
+        }
+
+
+def _proven_mark(text: pl.Series) -> str | None:
+    """`11,7` proves a decimal comma, and `1,170` proves nothing."""
+    for mark, other in ((r"\.", ","), (",", r"\.")):
+        decimals = rf"\d*{mark}(\d{{1,2}}|\d{{4,}})|(0|\d{{4,}}|\d+([\s'’{other}]\d{{3}})+){mark}\d+"
+        groups = rf"\d{{1,3}}({other}\d{{3}}){{2,}}"
+        if text.str.contains(rf"^[^\w.,]*({decimals}|{groups})([eE][-+]?\d+)?[^\w.,]*$").any():
+            return mark[-1]
+    return None
 
 
 def _plain_numbers(text: pl.Series, decimal_mark: str | None) -> pl.Series:

@@ -25,6 +25,7 @@ SEPARATORS = "\t;|, "
 REMARK = r"(?i)^\s*(#\D*$|# |(grand )?totals?:?$|sum$|合计|总计|数据来源|source:)"
 
 _NUMBER = re.compile(r"\s*([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|-?inf|)", re.IGNORECASE)
+_MOSTLY_NUMBERS = re.compile(r"[-\d.,;eE\s]{60}")
 _NUMBER_WITH_COMMA = re.compile(r"\W*[\d.\s']*\d,\d[\d.,eE+-]*\W*")
 
 Readable = io.BufferedReader | io.BytesIO | GzipFile
@@ -50,7 +51,9 @@ def read_csv(file: Readable, source: str, columns: Columns, limits: Limits | Non
         rows = np.arange(len(frame)) + first_row + skip
         first_row += skip + len(frame)
         named = [name for name in layout.names if not name.startswith("\0")]
-        yield _without_furniture(Chunk(frame[named], source, rows, columns))
+        yield _without_furniture(
+            Chunk(frame if len(named) == frame.width else frame[named], source, rows, columns)
+        )
     if layout is None:
         raise InputError(f"{source} is empty")
 
@@ -96,6 +99,11 @@ def _find_layout(data: bytes, source: str, columns: Columns, limits: Limits | No
     head = io.BytesIO(data[: 32 * HEAD_BYTES])
     lines = [line.decode(errors="replace").lstrip("\ufeff") for line in islice(head, HEAD_LINES)]
     lines = [line.replace("\0", "").replace("\r", "") for line in lines]
+    # Rows of numbers are all alike: two are enough, and a wide table has thousands of cells in each.
+    numeric_lines = [
+        at for at, line in enumerate(lines) if len(line) > 1000 and _MOSTLY_NUMBERS.search(line[-200:])
+    ]
+    lines = lines[: numeric_lines[2] + 1] if len(numeric_lines) > 2 else lines
     separator = max(SEPARATORS, key=lambda mark: _evidence(lines, mark))
     if limits:
         limits.check_shape(0, max(line.count(separator) for line in lines))
@@ -193,5 +201,5 @@ def _without_furniture(chunk: Chunk) -> Chunk:
         digits = pl.all().cast(pl.String).str.contains(r"\d").fill_null(False)
         has_digits = frame.filter(keyless).select(pl.any_horizontal(digits)).to_series().to_numpy()
         drop[keyless] |= ~has_digits
-    drop |= first.str.contains(r"^(# |Total$|合计$|总计$)").fill_null(False).to_numpy()
+    drop |= first.str.contains(r"^(# |```|Total$|合计$|总计$)").fill_null(False).to_numpy()
     return chunk.keep(~drop)

@@ -6,26 +6,28 @@ import pyarrow as pa
 from ..arrays import Floats
 
 BLOCK_ROWS = 256  # few enough that the rows being written stay in the cache
+NUMBER_TYPES = {
+    pa.type_for_alias(name).id for name in "null bool i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()
+} | {pa.decimal128(1).id, pa.decimal256(1).id}
 
 
 def is_number(kind: pa.DataType) -> bool:
-    kind = kind.value_type if isinstance(kind, pa.DictionaryType) else kind
-    checks = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean)
-    return any(check(kind) for check in checks) or pa.types.is_null(kind)
+    return (kind.value_type if isinstance(kind, pa.DictionaryType) else kind).id in NUMBER_TYPES
 
 
-def matrix_of_columns(columns: list[pa.ChunkedArray], rows: int) -> Floats:
-    """float32 [rows, columns], NaN for null."""
-    if not columns or not rows:
-        return np.empty((rows, len(columns)), np.float32)
-    single = pa.float32()
-    # Through float64, so that a number rounds alike in every format.
-    floats = [
-        column if column.type == single else column.cast(pa.float64(), safe=False).cast(single, safe=False)
-        for column in columns
-    ]
-    table = pa.table(floats, names=[""] * len(floats)).combine_chunks()
-    return table.to_batches()[0].to_tensor(null_to_nan=True, row_major=True).to_numpy()
+def matrix_of_table(table: pa.Table) -> Floats:
+    """Numeric columns as float32 [rows, columns], NaN for null."""
+    if not table.num_columns or not table.num_rows:
+        return np.empty(table.shape, np.float32)
+    # Other types go through float64, so that a number rounds alike in every format.
+    kinds, single, double = {kind.id for kind in table.schema.types}, pa.float32(), pa.float64()
+    if kinds not in ({single.id}, {double.id}):
+        columns = [
+            column if column.type == single else column.cast(double, safe=False) for column in table.columns
+        ]
+        table = pa.table(columns, names=table.column_names)
+    batch = table.combine_chunks().to_batches()[0]
+    return row_major(batch.to_tensor(null_to_nan=True, row_major=True).to_numpy())
 
 
 def row_major(values: np.ndarray) -> Floats:

@@ -29,6 +29,7 @@ ROLES = {
     "start": "start startdate indate from entrydate 纳入日期 开始日期",
     "end": "end enddate outdate to removedate 剔除日期 结束日期",
 }
+MAX_NAME_LENGTH = 1024
 KEYS = ("symbol", "time", "date")
 FACTOR, IGNORE = "factor", "ignore"
 UNIT_SIZES = {
@@ -83,7 +84,21 @@ def is_row_number(name: str) -> bool:
     return bool(_ROW_NUMBER.fullmatch(name))
 
 
+@lru_cache(maxsize=1 << 14)
+def is_key(name: str) -> bool:
+    """Whether the column says which row this is, so that its numbers are no factor."""
+    return role_of(name, {}) in KEYS or is_row_number(name)
+
+
+@lru_cache(maxsize=1 << 14)
+def loose(name: str) -> str:
+    """A factor's name without its case or spacing. Its punctuation may matter, as in `a+b` and `a-b`."""
+    return re.sub(r"[\s_]+", "_", name.strip().casefold())
+
+
 def require_distinct(names: list[str]) -> None:
+    if overlong := [name for name in names if len(name) > MAX_NAME_LENGTH]:
+        raise InputError(f"a column's name is over {MAX_NAME_LENGTH} characters: {listed(overlong, 1)}")
     seen: set[str] = set()
     if twice := {name for name in names if name in seen or seen.add(name)}:
         raise InputError(f"a column appears twice: {listed(sorted(twice))}")

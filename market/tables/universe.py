@@ -47,14 +47,16 @@ def parse_universe(body: bytes, media_type: str, calendar: str) -> Universe:
             view = memoryview(body)
             table = read_arrow(view, LIMITS) if media_type == ARROW else read_parquet(view, LIMITS, _is_flat)
             flat = {
-                field.name: checked(table[field.name], LIMITS) for field in table.schema if _is_flat(field)
+                field.name: checked(table[field.name], LIMITS)
+                for field in table.schema
+                if _is_flat(field.name, field.type)
             }
             chunks = [Chunk(frame_of_arrow(pa.table(flat)), "the body", np.arange(len(table)) + 1)]
         return _universe(chunks, calendar)
 
 
-def _is_flat(field: pa.Field) -> bool:
-    return is_text(field.type) or is_number(field.type) or pa.types.is_temporal(field.type)
+def _is_flat(_name: str, kind: pa.DataType) -> bool:
+    return is_text(kind) or is_number(kind) or pa.types.is_temporal(kind)
 
 
 def _json_chunk(body: memoryview) -> Chunk:
