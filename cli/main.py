@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..market.errors import TransAlphaError
-from . import demo, evaluate, inputs, prepare, remote, research, serve, train
+from . import demo, evaluate, feed, inputs, prepare, remote, research, serve, train
 
 TRAIN_EXTRA = {
     "torch",
@@ -39,6 +39,7 @@ app.command()(research.search)
 app.command()(research.walk_forward)
 app.command()(serve.serve)
 app.command()(remote.replay)
+app.command(cls=inputs.ManyPaths)(feed.feed)
 app.command()(remote.rankings)
 app.add_typer(remote.models, name="models")
 

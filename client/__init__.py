@@ -1,1 +1,23 @@
 """The Python client."""
+
+from ..market.ranking import Ranking
+from .client import Client
+from .errors import (
+    AccessError,
+    ConflictError,
+    NotFoundError,
+    RejectedError,
+    ServiceError,
+    UnavailableError,
+)
+
+__all__ = [
+    "AccessError",
+    "Client",
+    "ConflictError",
+    "NotFoundError",
+    "Ranking",
+    "RejectedError",
+    "ServiceError",
+    "UnavailableError",
+]

@@ -8,6 +8,8 @@ import numpy as np
 from .arrays import Floats
 from .symbols import Symbols, positions
 
+RETURN_COLUMN = "last_return"  # optional: the return over the bar itself, for the live IC
+
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
@@ -43,7 +45,7 @@ class Snapshot:
 
     def _filled_factors(self) -> list[str]:
         filled = np.isfinite(self.values).any(axis=0)
-        return [name for name, has_value in zip(self.factors, filled, strict=True) if has_value]
+        return [self.factors[column] for column in np.flatnonzero(filled)]
 
 
 def _finite_or_nan(values: Floats) -> Floats:

@@ -24,7 +24,8 @@ class EncodedBar:
     members: Mask
     pool: Pool[Floats]
     fingerprints: Floats  # equal rows have equal fingerprints
-    fault: str | None  # why most or all of the bar is unusable
+    lacking: list[str]  # the model's factors that the bar has no column for
+    spoilt: list[str]  # those that are unusable for most stocks
 
     @cached_property
     def valid(self) -> Mask:

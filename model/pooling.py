@@ -6,7 +6,7 @@ For steps with encodings Z and gate logits g, `pooled` is the maximum of Z * sof
 
 from typing import Any, Generic, NamedTuple, TypeVar
 
-Array = TypeVar("Array")
+Array = TypeVar("Array", covariant=True)
 
 
 class Pool(NamedTuple, Generic[Array]):

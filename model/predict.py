@@ -42,7 +42,7 @@ def predict(
         log.warning("Scores up to %s are in sample: judge the model on later days (--start)", fitted_until)
     time_type = pa.timestamp("s", str(dataset.clock.timezone))
     tables = (
-        pa.table(
+        pa.Table.from_pydict(
             {
                 "time": pa.array(np.full(len(scored.scores), dataset.times[bar]), time_type),
                 "symbol": dataset.symbols.filter(scored.ranked),

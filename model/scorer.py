@@ -7,7 +7,6 @@ import numpy as np
 
 from ..market.arrays import Floats, Mask
 from ..market.clock import Clock
-from ..market.errors import listed
 from ..market.snapshot import Snapshot
 from ..market.symbols import Symbols, positions
 from ..market.universe import Universe
@@ -100,22 +99,21 @@ class RollingScorer:
             positions(snapshot.symbols, self.members(time)) >= 0 if self.universe else np.ones(stocks, bool)
         )
         scores = fingerprints = np.zeros(stocks, np.float32)
-        pool, fault = past, None
+        pool, spoilt = past, []
         if lacking := snapshot.lacks(factors):
             states = np.full(stocks, RowState.NON_FINITE, np.uint8)
-            fault = f"the bar lacks factor {listed(lacking)}"
         else:
             values = snapshot.select(factors)
             states = screen(values, self._manifest.scaling)
             valid = states == RowState.VALID
             if not valid.all():
-                fault = self._fault(values, valid, members)
+                spoilt = self._spoilt(values, valid, members)
                 values = self._without_invalid_rows(values, valid)
             if valid.any():
                 scores, pool = self.engine.step(values, averaged(valid, members).astype(np.float32), past)
                 fingerprints = np.einsum("sf,f->s", values, self._mixing)
         bar = self._encoded[key] = EncodedBar(
-            key, snapshot.symbols, states, members, pool, fingerprints, fault
+            key, snapshot.symbols, states, members, pool, fingerprints, lacking, spoilt
         )
         return scores, bar
 
@@ -128,7 +126,6 @@ class RollingScorer:
         clean[~valid] = self._centre
         return clean
 
-    def _fault(self, values: Floats, valid: Mask, members: Mask) -> str | None:
-        spoilt = (~usable(values[members & ~valid], self._manifest.scaling)).sum(axis=0)
-        names = [self._manifest.factors[column] for column in np.flatnonzero(2 * spoilt > members.sum())]
-        return f"factor {listed(names)} is missing or out of range for most stocks" if names else None
+    def _spoilt(self, values: Floats, valid: Mask, members: Mask) -> list[str]:
+        faults = (~usable(values[members & ~valid], self._manifest.scaling)).sum(axis=0)
+        return [self._manifest.factors[column] for column in np.flatnonzero(2 * faults > members.sum())]

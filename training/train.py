@@ -13,7 +13,7 @@ from ..market.universe import Universe
 from ..model.bundle import Bundle, Manifest
 from ..model.engine import Device
 from ..model.network import TransAlpha
-from ..model.recipe import Recipe
+from ..model.recipe import Recipe, load_recipe
 from .calibration import calibrate
 from .checkpoint import Checkpoint
 from .export import write_bundle
@@ -39,7 +39,7 @@ def train(
     A run that is killed resumes from a checkpoint beside `out`. Under `torchrun` the first process writes
     the bundle, and the others return None.
     """
-    recipe = recipe or Recipe()
+    recipe = recipe or load_recipe()
     require_vacant(out)
     periods = split_by_date(dataset, recipe.horizon, train_end, valid_end)
     source = RunSource(dataset, periods, recipe, universe)

@@ -1,0 +1,192 @@
+"""The client of the HTTP API."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from datetime import datetime
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+import numpy as np
+import orjson
+import pyarrow as pa
+
+from ..market.bodies import ARROW, JSON, encode_snapshot, snapshot_of_table
+from ..market.errors import InputError
+from ..market.ranking import Ranking
+from ..market.snapshot import Snapshot
+from ..market.states import ModelInfo, StockState, StoredBars
+from ..market.symbols import Symbols
+from ..market.tables.matrix import row_major
+from ..market.universe import Universe
+from .transport import AlreadyGoneError, Transport, pause
+
+Moment = str | datetime | np.datetime64
+
+
+class Client:
+    """A connection to a service. A time is the bar's end; one without a zone is the exchange's own.
+
+    `key` defaults to TRANSALPHA_WRITE_KEY, then TRANSALPHA_READ_KEY. A call that finds the service or its
+    store unavailable is repeated up to `retries` times, with growing pauses. Failures raise `ServiceError`.
+    """
+
+    def __init__(self, url: str, key: str | None = None, timeout: float = 60, retries: int = 6) -> None:
+        key = key or os.environ.get("TRANSALPHA_WRITE_KEY") or os.environ.get("TRANSALPHA_READ_KEY")
+        self._transport = Transport(url, key, timeout, retries)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.http.close()
+
+    def post(
+        self,
+        time: Moment,
+        data: Any,
+        *,
+        symbols: Any = None,
+        factors: Sequence[str] | None = None,
+        model: str | None = None,
+        replace: bool = False,
+        if_match: int | None = None,
+        top: int | None = None,
+    ) -> Ranking:
+        """Post one cross-section, and return the latest ranking.
+
+        `data` is a pandas, polars or Arrow table of `symbol` and the factors, or a matrix [stocks, factors]
+        with `symbols` and `factors`. A C-ordered float32 matrix is sent without a copy. NaN is missing.
+        """
+        body = encode_snapshot(_snapshot(data, symbols, factors))
+        query = {"model": model, "replace": replace or None, "top": top}
+        return self._ranking("POST", f"/v1/snapshots/{_segment(time)}", query, if_match, body)
+
+    def delete(self, time: Moment, *, model: str | None = None, if_match: int | None = None) -> Ranking:
+        """Withdraw a bar, and return the latest ranking."""
+        try:
+            return self._ranking("DELETE", f"/v1/snapshots/{_segment(time)}", {"model": model}, if_match)
+        except AlreadyGoneError:
+            return self.latest(model=model)
+
+    def latest(
+        self, *, model: str | None = None, top: int | None = None, bottom: int | None = None
+    ) -> Ranking:
+        """The ranking of the newest stored bar. Check its `status` and `stale` before trading on it."""
+        return self.ranking("latest", model=model, top=top, bottom=bottom)
+
+    def ranking(
+        self,
+        time: Moment,
+        *,
+        model: str | None = None,
+        top: int | None = None,
+        bottom: int | None = None,
+        revision: int | None = None,
+    ) -> Ranking:
+        """A bar's ranking as it was served."""
+        query = {"model": model, "top": top, "bottom": bottom, "revision": revision}
+        return self._ranking("GET", f"/v1/rankings/{_segment(time)}", query)
+
+    def stream(
+        self, *, model: str | None = None, top: int | None = None, bottom: int | None = None
+    ) -> Iterator[Ranking]:
+        """The latest ranking, then each new one. After a dropped connection it resumes where it was."""
+        query, resume = {"model": model, "top": top, "bottom": bottom}, {}
+        while True:
+            response = self._transport.send("GET", "/v1/rankings/stream", query, resume, stream=True)
+            with closing(response):
+                for event in _events(response):
+                    if "data" in event:
+                        yield Ranking.from_json(event["data"])
+                    if "id" in event:
+                        resume = {"last-event-id": event["id"]}
+            pause(0)
+
+    def stock(self, symbol: str, *, model: str | None = None) -> StockState:
+        response = self._transport.send("GET", f"/v1/stocks/{_segment(symbol)}", {"model": model})
+        return StockState.model_validate_json(response.content)
+
+    def snapshots(self) -> StoredBars:
+        return StoredBars.model_validate_json(self._transport.send("GET", "/v1/snapshots").content)
+
+    def models(self) -> list[ModelInfo]:
+        return [ModelInfo(**info) for info in self._transport.send("GET", "/v1/models").json()["models"]]
+
+    def activate(self, name: str, version: str) -> ModelInfo:
+        """Switch a model to a version, forward or back."""
+        return self._put(f"/v1/models/{_segment(name)}/active", orjson.dumps({"version": version}))
+
+    def set_universe(self, name: str, universe: Universe | None) -> ModelInfo:
+        """Set a model's dated membership. None goes back to the one that it was trained on."""
+        path = f"/v1/models/{_segment(name)}/universe"
+        if universe:
+            return self._put(path, universe.to_json())
+        return ModelInfo.model_validate_json(self._transport.send("DELETE", path).content)
+
+    def _put(self, path: str, body: bytes) -> ModelInfo:
+        response = self._transport.send("PUT", path, headers={"content-type": JSON}, body=[body])
+        return ModelInfo.model_validate_json(response.content)
+
+    def _ranking(
+        self,
+        method: str,
+        path: str,
+        query: dict[str, Any],
+        if_match: int | None = None,
+        body: Sequence[memoryview] = (),
+    ) -> Ranking:
+        headers = {"accept": ARROW} | ({"content-type": ARROW} if body else {})
+        if if_match is not None:
+            headers["if-match"] = f'"{if_match}"'
+        return Ranking.from_arrow(self._transport.send(method, path, query, headers, body).content)
+
+
+def _snapshot(data: Any, symbols: Any, factors: Sequence[str] | None) -> Snapshot:
+    if isinstance(data, Snapshot):
+        return data
+    if symbols is None and factors is None and not isinstance(data, np.ndarray):
+        return snapshot_of_table(data, calendar="")
+    if symbols is None or factors is None:
+        raise InputError("a matrix needs both `symbols` and `factors`, to name its rows and columns")
+    matrix = np.asarray(data)
+    if matrix.shape != (len(symbols), len(factors)) or matrix.dtype.kind not in "fiub" or not matrix.size:
+        raise InputError(
+            f"{len(symbols)} symbols and {len(factors)} factors need a numeric matrix of that shape, "
+            f"not {matrix.dtype} {matrix.shape}"
+        )
+    return Snapshot(_symbols(symbols), tuple(map(str, factors)), row_major(matrix))
+
+
+def _symbols(symbols: Any) -> Symbols:
+    try:
+        array: Any = pa.array(symbols)
+        array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+        return array.cast(pa.string())
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"symbols must be text: {error}") from None
+
+
+def _segment(value: Moment) -> str:
+    """One path segment, whatever the text holds."""
+    text = value.isoformat() if isinstance(value, datetime) else str(value)
+    return quote(text, safe=":+") if text.strip(".") else text.replace(".", "%2E")
+
+
+def _events(response: httpx.Response) -> Iterator[dict[str, str]]:
+    """The stream's complete events, until it ends or breaks."""
+    event: dict[str, str] = {}
+    try:
+        for line in response.iter_lines():
+            if line:
+                name, _, value = line.partition(": ")
+                event[name] = value
+            else:
+                yield event
+                event = {}
+    except httpx.TransportError:
+        return

@@ -1,0 +1,80 @@
+"""Requests with retries. Every call of the API is safe to repeat."""
+
+import itertools
+import random
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import httpx
+
+from ..market.errors import InputError
+from .errors import NotFoundError, UnavailableError, error_of
+
+CHUNK_BYTES = 1 << 18  # the HTTP stack copies what it is given, which is cheap at a size that stays in cache
+LONGEST_PAUSE_SECONDS = 2.0
+
+
+class Transport:
+    def __init__(self, url: str, key: str | None, timeout: float, retries: int) -> None:
+        if key and not (key.strip().isascii() and key.strip().isprintable()):
+            raise InputError("a key must be printable ASCII")
+        try:
+            address = httpx.URL(url if "://" in url else f"http://{url}")
+        except httpx.InvalidURL as error:
+            raise InputError(f"the service's address is not valid: {error}") from None
+        if address.scheme not in ("http", "https") or not address.host:
+            raise InputError("the service's address must look like http://HOST:PORT")
+        self.retries = retries
+        self.http = httpx.Client(
+            base_url=address,
+            headers={"authorization": f"Bearer {key.strip()}"} if key else {},
+            timeout=timeout,
+            limits=httpx.Limits(keepalive_expiry=None),
+            trust_env=address.host
+            not in ("localhost", "127.0.0.1", "::1"),  # no proxy can reach our loopback
+        )
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] = {},
+        headers: Mapping[str, str] = {},
+        body: Sequence[memoryview | bytes] = (),
+        stream: bool = False,
+    ) -> httpx.Response:
+        """The successful response, or the `ServiceError` for any other."""
+        params = {name: value for name, value in query.items() if value is not None}
+        headers = {**headers, "content-length": str(sum(map(len, body)))} if body else headers
+        for attempt in itertools.count():
+            content = _chunks(body) if body else None
+            request = self.http.build_request(method, path, params=params, headers=headers, content=content)
+            try:
+                response = self.http.send(request, stream=stream)
+                if response.is_success:
+                    return response
+                error = error_of(response)
+                response.close()
+            except httpx.TransportError as cause:
+                error = UnavailableError(f"no answer from {self.http.base_url.netloc.decode()}: {cause}")
+            if attempt and method == "DELETE" and isinstance(error, NotFoundError):
+                raise AlreadyGoneError(str(error), error.status)
+            if not isinstance(error, UnavailableError) or attempt >= self.retries:
+                raise error
+            pause(attempt)
+        raise AssertionError
+
+
+class AlreadyGoneError(NotFoundError):
+    """A repeated delete found nothing: the attempt whose answer was lost may have done it."""
+
+
+def pause(attempt: int) -> None:
+    time.sleep(min(0.1 * 2 ** min(attempt, 10), LONGEST_PAUSE_SECONDS) * random.uniform(0.75, 1.25))
+
+
+def _chunks(body: Sequence[memoryview | bytes]) -> Iterator[Any]:
+    for piece in body:
+        for start in range(0, len(piece), CHUNK_BYTES):
+            yield piece[start : start + CHUNK_BYTES]

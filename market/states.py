@@ -1,0 +1,61 @@
+"""What the service reports about its bars, models and stocks. The client returns the same types."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from .ranking import Reason, Status
+
+
+class StoredBar(BaseModel):
+    time: datetime
+    revision: int
+    stocks: int
+
+
+class StoredBars(BaseModel):
+    """The kept bars, oldest first, and the clock that they are on."""
+
+    calendar: str
+    bar_minutes: int
+    holidays: list[date]
+    capacity: int
+    bars: list[StoredBar]
+
+
+class ModelInfo(BaseModel):
+    """`version` is the active one. Where `fault` says why it cannot run, the other facts may be missing."""
+
+    name: str
+    version: str | None
+    versions: list[str]
+    fault: str | None = None
+    factors: list[str] = []
+    device: str | None = None
+    horizon: int | None = None
+    builtin_factors: int | None = None
+    synthetic: bool | None = None
+    universe_size: int | None = None
+
+
+class Step(BaseModel):
+    time: datetime
+    state: Literal["valid", "non_finite", "out_of_range", "absent", "missing_bar"]
+
+
+class StockState(BaseModel):
+    """`reason` is why the stock has no rank, and `ranked_from` the first bar at which it can have one."""
+
+    symbol: str
+    time: datetime | None
+    status: Status
+    stale: bool
+    model: str
+    model_version: str
+    steps: list[Step]
+    reason: Reason | Literal["not_in_universe", "warming", "withheld"] | None = None
+    rank: int | None = None
+    score: float | None = None
+    expected_return: float | None = None
+    ranked_from: datetime | None = None

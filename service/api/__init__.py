@@ -1,0 +1,1 @@
+"""The HTTP interface: thin adapters around the core."""

@@ -1,0 +1,47 @@
+"""The FastAPI application."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+
+from ..core import Core
+from .access import AccessControl
+from .context import Context
+from .documents import PROBLEMS
+from .models import model_routes
+from .operations import operation_routes
+from .problems import HANDLED, problem_response
+from .rankings import ranking_routes
+from .snapshots import snapshot_routes
+
+
+def create_app(core: Core, closing: Callable[[], bool]) -> FastAPI:
+    """`closing` says that the server is shutting down, which ends the event streams."""
+    context = Context(core, closing)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        watching = asyncio.create_task(context.watcher.watch())
+        yield
+        watching.cancel()
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        return problem_response(request, error, core.metrics)
+
+    app = FastAPI(
+        title="TransAlpha",
+        version=version("transalpha"),
+        lifespan=lifespan,
+        responses=PROBLEMS,
+        exception_handlers=dict.fromkeys(HANDLED, refuse),
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
+        docs_url=None,  # its page loads scripts from another site
+        redoc_url=None,
+    )
+    for routes in ranking_routes, snapshot_routes, model_routes, operation_routes:
+        app.include_router(routes(context))
+    app.add_middleware(AccessControl, core.settings, core.metrics)
+    return app

@@ -1,0 +1,36 @@
+"""Routes for probes, Prometheus and the operator."""
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from ..core import Overview
+from ..errors import UnavailableError
+from .context import Context, Model
+
+
+def operation_routes(context: Context) -> APIRouter:
+    core, router = context.core, APIRouter()
+
+    @router.get("/healthz")
+    async def alive() -> dict[str, str]:
+        """The process answers."""
+        return {"status": "alive"}
+
+    @router.get("/readyz")
+    async def ready() -> dict[str, str]:
+        """The models are warm and the store answers."""
+        if reason := core.caretaker.unready_because(await context.watcher.index()):
+            raise UnavailableError(reason)
+        return {"status": "ready"}
+
+    @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    def metrics() -> Response:
+        """This process's metrics, for Prometheus."""
+        return Response(generate_latest(core.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @router.get("/v1/overview")
+    def overview(model: Model = None) -> Overview:
+        """The window's bars, recent latencies and live IC."""
+        return core.overview(core.roster.name(model))
+
+    return router

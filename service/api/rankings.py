@@ -1,0 +1,55 @@
+"""Routes that read rankings and stocks."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+
+from ...market.bodies import JSON
+from ...market.states import StockState
+from .context import Bottom, Context, Model, Time, Top, View, view_of
+from .documents import RANKING
+from .stream import EVENT_STREAM, Streams
+
+LastEventId = Annotated[int | None, Header(ge=0, description="Resume after this event.")]
+Revision = Annotated[int | None, Query(ge=1, description="Default: the bar's last ranking.")]
+
+
+def ranking_routes(context: Context) -> APIRouter:
+    core, router, streams = context.core, APIRouter(prefix="/v1"), Streams(context)
+
+    @router.get("/rankings/latest", responses=RANKING)
+    async def latest_ranking(
+        request: Request, model: Model = None, top: Top = None, bottom: Bottom = None
+    ) -> Response:
+        """The ranking of the newest stored bar, or the reason why it has none."""
+        return context.answer(await context.latest(core.roster.name(model)), view_of(request, top, bottom))
+
+    @router.get("/rankings/stream", response_class=Response, responses={200: {"content": {EVENT_STREAM: {}}}})
+    async def stream_rankings(
+        model: Model = None, top: Top = None, bottom: Bottom = None, last_event_id: LastEventId = None
+    ) -> Response:
+        """Events: the latest ranking, or all kept ones after `Last-Event-ID`, then each new one."""
+        return await streams.open(core.roster.name(model), View(JSON, top, bottom), last_event_id)
+
+    @router.get("/rankings/{time}", responses=RANKING)
+    async def past_ranking(
+        request: Request,
+        time: Time,
+        model: Model = None,
+        top: Top = None,
+        bottom: Bottom = None,
+        revision: Revision = None,
+    ) -> Response:
+        """A bar's ranking as it was served."""
+        name, bar = core.roster.name(model), core.roster.clock.parse(time)
+        return context.answer(
+            await asyncio.to_thread(core.past, name, bar, revision), view_of(request, top, bottom)
+        )
+
+    @router.get("/stocks/{symbol:path}")
+    def stock(symbol: str, model: Model = None) -> StockState:
+        """A stock's 16 steps, and its rank or why it has none."""
+        return core.stock(core.roster.name(model), symbol)
+
+    return router

@@ -1,0 +1,68 @@
+"""The event loop's view of the store's index."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from ...market.errors import TransAlphaError
+from ..core import Core
+from ..index import Index
+
+POLL_SECONDS = 0.05
+
+
+class Watcher:
+    """Asks the store before every answer, so that no replica serves what another has replaced.
+
+    Requests that arrive while the store is being asked share the next question.
+    """
+
+    def __init__(self, core: Core, closing: Callable[[], bool]) -> None:
+        self._core, self.closing = core, closing
+        self._thread = ThreadPoolExecutor(1, "index")
+        self._waiting: list[asyncio.Future[Index]] = []
+        self._asking: asyncio.Task[None] | None = None
+        self._token: str | None = None
+        self.changed = asyncio.Event()  # replaced at each change: take it before reading the index
+
+    def index(self) -> "asyncio.Future[Index]":
+        answer = asyncio.get_running_loop().create_future()
+        self._waiting.append(answer)
+        self._asking = self._asking or asyncio.create_task(self._ask())
+        return answer
+
+    def announce(self) -> None:
+        changed, self.changed = self.changed, asyncio.Event()
+        changed.set()
+
+    async def watch(self) -> None:
+        while not self.closing():
+            token = None
+            with suppress(TransAlphaError):
+                token = (await self.index()).token
+            if token != self._token:
+                self._token = token
+                self._core.caretaker.wake.set()
+                self.announce()
+            await asyncio.sleep(POLL_SECONDS)
+        self.announce()
+
+    async def _ask(self) -> None:
+        while self._waiting:
+            waiting, self._waiting = self._waiting, []
+            try:
+                index = await asyncio.get_running_loop().run_in_executor(
+                    self._thread, self._core.archive.index
+                )
+            except Exception as error:
+                # Those that came meanwhile would only wait as long again for the same failure.
+                waiting, self._waiting = waiting + self._waiting, []
+                for answer in waiting:
+                    if not answer.done():
+                        answer.set_exception(error)
+            else:
+                for answer in waiting:
+                    if not answer.done():
+                        answer.set_result(index)
+        self._asking = None

@@ -1,0 +1,153 @@
+"""The service's parts put together, and what can be read from them. It knows no HTTP."""
+
+import time as wall_clock
+from collections.abc import Callable
+from datetime import datetime
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from ..market.ranking import Ranking
+from ..market.states import StockState, StoredBar, StoredBars
+from ..market.symbols import canonical
+from .archive import Archive, IndexMovedError
+from .caretaker import Caretaker
+from .desk import ATTEMPTS, Desk
+from .errors import NotFoundError, UnavailableError
+from .index import KEPT_BARS, Index
+from .metrics import Metrics
+from .redis_store import RedisStore
+from .roster import Roster
+from .settings import DEFAULT_STATE, Settings
+from .sqlite_store import SqliteStore
+from .stocks import stock_state
+
+T = TypeVar("T")
+
+
+class WindowBar(BaseModel):
+    time: datetime
+    stored: bool
+    usable_stocks: int
+
+
+class LiveIc(BaseModel):
+    time: datetime
+    rank_ic: float
+
+
+class Overview(BaseModel):
+    """Latencies and live ICs are those that this process has seen."""
+
+    model: str
+    device: str
+    window: list[WindowBar]
+    median_milliseconds: dict[str, float]
+    live_ic: list[LiveIc]
+
+
+class Core:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.metrics = settings, Metrics()
+        if settings.redis:
+            store = RedisStore(settings.redis.get_secret_value(), settings.redis_prefix)
+        else:
+            store = SqliteStore(settings.state or DEFAULT_STATE)
+        self.archive = Archive(store, self.metrics)
+        self.roster = Roster(settings, self.archive, self.metrics)
+        self.desk = Desk(settings, self.archive, self.roster)
+        self.caretaker = Caretaker(self.desk, self.archive, self.roster, self.metrics)
+        self.caretaker.start()
+
+    def close(self) -> None:
+        self.caretaker.stop()
+        self.archive.close()
+
+    def latest(self, name: str, index: Index | None = None) -> Ranking:
+        """The newest stored bar's ranking. One that is behind the bars is computed again, never served."""
+
+        def read(index: Index) -> Ranking:
+            if not index.is_current(name):
+                index = self.desk.refresh()
+            if not index.is_current(name):
+                raise UnavailableError(self.roster.faults.get(name, f"model {name} has no ranking yet"))
+            state = index.models[name]
+            if index.newest is not None:
+                return self.archive.ranking(state.served[-1].sequence)
+            return Ranking(
+                time=None,
+                status="warming",
+                reason="no bar is stored",
+                revision=0,
+                model=name,
+                model_version=state.version,
+            )
+
+        return self._consistently(read, index)
+
+    def past(self, name: str, time: int, revision: int | None) -> Ranking:
+        """A ranking as it was served: the bar's last one, unless `revision` names another."""
+
+        def read(index: Index) -> Ranking:
+            if time == index.newest and revision is None:
+                return self.latest(name, index)
+            for entry in reversed(index.models[name].served if name in index.models else ()):
+                if entry.time == time and revision in (None, entry.revision):
+                    return self.archive.ranking(entry.sequence)
+            which = "" if revision is None else f" at revision {revision}"
+            raise NotFoundError(f"no ranking of {self.roster.clock.format(time)}{which} is kept")
+
+        return self._consistently(read)
+
+    def is_stale(self, ranking: Ranking) -> bool:
+        return not ranking.time or ranking.time.timestamp() < self.roster.clock.last_closed(wall_clock.time())
+
+    def stock(self, name: str, symbol: str) -> StockState:
+        symbol = canonical(symbol, self.roster.clock.calendar)
+
+        def read(_: Index) -> StockState:
+            with self.desk.holding() as index:
+                ranking = self.latest(name, index)
+                return stock_state(
+                    symbol, self.roster.ranker(name), index, ranking.view(self.is_stale(ranking))
+                )
+
+        return self._consistently(read)
+
+    def stored_bars(self) -> StoredBars:
+        clock, index = self.roster.clock, self.archive.index()
+        return StoredBars(
+            calendar=clock.calendar,
+            bar_minutes=clock.bar_minutes,
+            holidays=list(clock.holidays),
+            capacity=KEPT_BARS,
+            bars=[
+                StoredBar(time=clock.moment(time), revision=index.revisions[time], stocks=bar.stocks)
+                for time, bar in sorted(index.bars.items())
+            ],
+        )
+
+    def overview(self, name: str) -> Overview:
+        with self.desk.holding() as index:
+            ranker = self.roster.ranker(name)
+            window = ranker.window(index)
+        moment = ranker.scorer.clock.moment
+        live_ics = self.caretaker.health[name][1].live_ics if name in self.caretaker.health else {}
+        return Overview(
+            model=name,
+            device=ranker.scorer.engine.device,
+            window=[
+                WindowBar(time=moment(time), stored=bool(bar), usable_stocks=bar.valid_members if bar else 0)
+                for time, bar in window.items()
+            ],
+            median_milliseconds=self.metrics.median_milliseconds(),
+            live_ic=[LiveIc(time=moment(time), rank_ic=value) for time, value in live_ics.items()],
+        )
+
+    def _consistently(self, read: Callable[[Index], T], index: Index | None = None) -> T:
+        for _ in range(ATTEMPTS):
+            try:
+                return read(index or self.archive.index())
+            except IndexMovedError:
+                index = None
+        raise IndexMovedError

@@ -1,0 +1,206 @@
+"""Every change to the store: the rules for posted bars and for models. It knows no HTTP."""
+
+import threading
+import time as wall_clock
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from ..market.errors import InputError, listed
+from ..market.ranking import Ranking
+from ..market.snapshot import Snapshot
+from ..market.universe import Universe
+from ..model.engine import DeviceError
+from ..model.filters import WINDOW
+from .archive import LOST_BAR, Archive, IndexMovedError, ranking_key, universe_key
+from .errors import ConflictError, NotFoundError, RevisionError, UnavailableError
+from .index import KEPT_BARS, Bar, Index, new_key
+from .ranker import Ranker
+from .roster import Roster
+from .settings import Settings
+
+ATTEMPTS = 20
+CLOCK_SKEW_SECONDS = 5
+
+
+@dataclass
+class Draft:
+    """A change in the making. `rankings` are the ones that it adds, by model."""
+
+    index: Index
+    puts: dict[str, bytes] = field(default_factory=dict)
+    staging: "Future[dict[str, bytes]] | None" = None
+    candidate: Ranker | None = None
+    rankings: dict[str, Ranking] = field(default_factory=dict)
+
+
+class Desk:
+    """Each change edits a draft of the index, ranks it, and commits both or starts again."""
+
+    def __init__(self, settings: Settings, archive: Archive, roster: Roster) -> None:
+        self._settings, self._archive, self._roster = settings, archive, roster
+        self._lock = threading.RLock()
+
+    def post(self, time: int, snapshot: Snapshot, replace: bool, if_match: Collection[str] | None) -> Draft:
+        """Store a bar and rank the window. The same bar again changes nothing."""
+        when = self._roster.clock.format(time)
+        if time > wall_clock.time() + CLOCK_SKEW_SECONDS:
+            raise InputError(f"{when} is in the future: post a bar once it has closed")
+        if not len(snapshot.symbols):
+            raise InputError("the snapshot has no rows")
+        self._roster.clock.window(time, WINDOW)
+        bar = Bar(new_key(), len(snapshot.symbols))
+
+        def edit(draft: Draft) -> None:
+            index = draft.index
+            self._require_factors(snapshot)
+            stored = self._archive.bar(index, time) if time in index.bars else LOST_BAR
+            if stored is not LOST_BAR and snapshot.same_as(stored):
+                return
+            _require_revision(index, time, when, if_match)
+            if stored is not LOST_BAR and not replace:
+                raise ConflictError(
+                    f"{when} is stored with other values, at revision {index.revisions[time]}: "
+                    "add ?replace=true to replace it"
+                )
+            if index.is_too_old(time):
+                raise ConflictError(f"{when} is older than the {KEPT_BARS} bars that are kept")
+            draft.staging = self._archive.stage_bar(bar.key, snapshot)
+            index.put_bar(time, bar)
+
+        return self._change(edit)
+
+    def withdraw(self, time: int, if_match: Collection[str] | None) -> Draft:
+        when = self._roster.clock.format(time)
+
+        def edit(draft: Draft) -> None:
+            if time not in draft.index.bars:
+                raise NotFoundError(f"no bar is stored for {when}")
+            _require_revision(draft.index, time, when, if_match)
+            draft.index.withdraw_bar(time)
+
+        return self._change(edit)
+
+    def activate(self, name: str, version: str) -> Draft:
+        """Check and warm a version while the old one serves, then switch."""
+        self._roster.shelf.scan()
+        state = self.refresh().models.get(self._roster.name(name))
+        return self._switch(self._roster.build(name, version, state.universe if state else None))
+
+    def set_universe(self, name: str, universe: Universe | None) -> Draft:
+        """None goes back to the universe that the active bundle was trained on."""
+        self.refresh()
+        version = self._roster.ranker(name).version
+        return self._switch(self._roster.build(name, version, new_key() if universe else None, universe))
+
+    def refresh(self) -> Index:
+        """Follow the store, and rank the window for any model whose ranking is behind."""
+        return self._change(lambda _: None).index
+
+    @contextmanager
+    def holding(self) -> Iterator[Index]:
+        """The current index, with sole use of the rankers."""
+        with self._lock:
+            yield self.refresh()
+
+    def _switch(self, candidate: Ranker) -> Draft:
+        name, index = candidate.name, self._archive.index()
+        previous = index.models.get(name)
+        with suppress(IndexMovedError):  # whatever is left cold is encoded with the switch
+            candidate.warm(index)
+
+        def edit(draft: Draft) -> None:
+            state = draft.index.models.get(name)
+            if state and candidate.runs(state):
+                return
+            if state and previous and (state.digest, state.universe) != (previous.digest, previous.universe):
+                raise ConflictError(f"model {name} was changed by another request meanwhile")
+            if not state or state.digest != candidate.state.digest:
+                self._require_stored_factors(candidate, draft.index)
+            draft.index.models[name] = candidate.state.model_copy(
+                update={"served": state.served if state else ()}
+            )
+            if candidate.universe_key and candidate.scorer.universe:
+                draft.puts[universe_key(candidate.universe_key)] = candidate.scorer.universe.to_json()
+            draft.candidate = candidate
+
+        return self._change(edit)
+
+    def _change(self, edit: Callable[[Draft], None]) -> Draft:
+        with self._lock:
+            for _ in range(ATTEMPTS - 1):
+                try:
+                    return self._attempt(edit)
+                except IndexMovedError:
+                    continue
+            return self._attempt(edit)
+
+    def _attempt(self, edit: Callable[[Draft], None]) -> Draft:
+        before = self._archive.index()
+        draft = Draft(before.draft())
+        self._roster.follow(draft.index, draft.puts)
+        edit(draft)
+        self._rank(draft)
+        if draft.staging:
+            draft.puts |= draft.staging.result()
+        if draft.index != before:
+            self._archive.commit(before, draft.index, draft.puts)
+        self._roster.settle()
+        if draft.candidate:
+            self._roster.adopt(draft.candidate)
+        return draft
+
+    def _rank(self, draft: Draft) -> None:
+        """If any model is behind, rank for all, so that they share the newest bar's revision."""
+        index, time = draft.index, draft.index.newest
+        rankers = {ranker.name: ranker for ranker in (*self._roster.working(), draft.candidate) if ranker}
+        rankers = {name: ranker for name, ranker in rankers.items() if name in index.models}
+        if all(map(index.is_current, rankers)):
+            return
+        if time is not None:
+            index.next_revision(time)
+        for name, ranker in rankers.items():
+            if time is None:
+                index.change_model(name, basis=index.basis)
+                continue
+            try:
+                ranking = ranker.rank(index, time, self._settings.min_coverage)
+            except DeviceError as error:
+                if ranker is draft.candidate:
+                    raise
+                self._roster.set_fault(name, error)  # the bar is still stored, for the other models
+                continue
+            sequence = index.record_ranking(name, time, self._settings.keep_rankings)
+            draft.rankings[name], draft.puts[ranking_key(sequence)] = ranking, ranking.to_arrow()
+
+    def _require_factors(self, snapshot: Snapshot) -> None:
+        lacking = {ranker.name: snapshot.lacks(ranker.factors) for ranker in self._roster.working()}
+        if not lacking:
+            raise UnavailableError("; ".join(self._roster.faults.values()) or "no model is loaded")
+        if all(lacking.values()):
+            needs = (f"{listed(factors)} for model {name}" for name, factors in lacking.items())
+            raise InputError(f"the snapshot lacks factor {'; '.join(needs)}")
+
+    def _require_stored_factors(self, candidate: Ranker, index: Index) -> None:
+        running = self._roster.rankers.get(candidate.name)
+        versions = {r.scorer.bundle.manifest.builtin_factors for r in (candidate, running) if r} - {None}
+        if index.bars and len(versions) > 1:
+            raise InputError(
+                "the stored bars hold another version of the built-in factors than this bundle's"
+            )
+        for time, bar in candidate.window(index).items():
+            if bar and bar.lacking:
+                raise InputError(
+                    f"version {candidate.version} needs factor {listed(bar.lacking)}, which the stored bar "
+                    f"{candidate.scorer.clock.format(time)} lacks: post it for {WINDOW} bars first"
+                )
+
+
+def _require_revision(index: Index, time: int, when: str, if_match: Collection[str] | None) -> None:
+    if if_match is None:
+        return
+    if time not in index.bars:
+        raise RevisionError(f"If-Match is set, but no bar is stored for {when}")
+    if not {"*", str(index.revisions[time])} & set(if_match):
+        raise RevisionError(f"{when} is at revision {index.revisions[time]}, which If-Match does not name")

@@ -1,0 +1,23 @@
+"""Why the service turns a request down. `problems.py` gives each its HTTP status."""
+
+from ..market.errors import TransAlphaError
+
+
+class NotFoundError(TransAlphaError):
+    pass
+
+
+class ConflictError(TransAlphaError):
+    """The request contradicts what is stored."""
+
+
+class RevisionError(TransAlphaError):
+    """`If-Match` names another revision than the stored one."""
+
+
+class UnavailableError(TransAlphaError):
+    """The same request may succeed later."""
+
+
+class StoreDownError(UnavailableError):
+    pass

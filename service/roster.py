@@ -1,0 +1,180 @@
+"""The models that this process runs, kept in step with the versions and universes that the store names."""
+
+import logging
+
+from ..market.clock import Clock
+from ..market.errors import InputError, TransAlphaError, listed
+from ..market.states import ModelInfo
+from ..market.tables.holidays import read_holidays
+from ..market.universe import Universe
+from ..model.bundle import Bundle, BundleError
+from ..model.engine import DeviceError, Engine, open_engine, trial_step
+from ..model.scorer import RollingScorer
+from .archive import Archive, universe_key
+from .errors import NotFoundError, UnavailableError
+from .index import Index, ModelState
+from .metrics import Metrics
+from .ranker import Ranker
+from .settings import Settings
+from .shelf import Shelf
+
+NO_MODEL = (
+    "no model is loaded: run `transalpha train DATASET --out MODELS/NAME/VERSION`, "
+    "or `docker compose run --rm train`"
+)
+
+log = logging.getLogger(__name__)
+
+
+class Roster:
+    """`rankers` and `faults` are replaced, never changed, so any thread may read them."""
+
+    def __init__(self, settings: Settings, archive: Archive, metrics: Metrics) -> None:
+        self.shelf = Shelf(settings.bundles)
+        self.rankers: dict[str, Ranker] = {}
+        self.faults: dict[str, str] = {}
+        self._settings, self._archive, self._metrics = settings, archive, metrics
+        self._holidays = tuple(read_holidays(settings.holidays)) if settings.holidays else ()
+        self._clock: Clock | None = None
+        self._failed: dict[str, object] = {}  # what each model last failed to load
+        # A bundle named on the command line is meant to run, whatever ran under that name before.
+        self._taking_over = {name for name in self.shelf.versions if self.shelf.is_named_bundle(name)}
+        for name in self.shelf.versions:
+            if name in self._taking_over:
+                self.adopt(self.build(name, next(iter(self.shelf.versions[name]))))
+
+    @property
+    def clock(self) -> Clock:
+        if self._clock is None:
+            raise UnavailableError("; ".join(self.faults.values()) or NO_MODEL)
+        return self._clock
+
+    def name(self, asked: str | None) -> str:
+        """The model that a request means."""
+        names = self.shelf.versions
+        if not names:
+            raise UnavailableError(NO_MODEL)
+        if asked is not None and asked not in names:
+            raise NotFoundError(f"there is no model {asked[:60]!r}, only {listed(names, 20)}")
+        return asked or next(iter(names))
+
+    def ranker(self, name: str) -> Ranker:
+        if name in self.faults or name not in self.rankers:
+            raise UnavailableError(self.faults.get(name, f"model {name} is still loading"))
+        return self.rankers[name]
+
+    def working(self) -> list[Ranker]:
+        faults = self.faults
+        return [ranker for name, ranker in self.rankers.items() if name not in faults]
+
+    def build(
+        self, name: str, version: str, key: str | None = None, universe: Universe | None = None
+    ) -> Ranker:
+        """A ranker that is checked but not yet in use. `key` names the universe in the store."""
+        bundle = self.shelf.load(name, version)
+        clock = self._clock_for(bundle)
+        if key and not universe:
+            universe = self._archive.universe(key, clock.calendar)
+        scorer = RollingScorer(bundle, self._engine_for(name, bundle), clock, universe or bundle.universe())
+        trial_step(scorer.engine, bundle)
+        return Ranker(name, version, key, scorer, self._archive, self._metrics)
+
+    def adopt(self, ranker: Ranker) -> None:
+        self._clock = ranker.scorer.clock
+        self.rankers = self.rankers | {ranker.name: ranker}
+        self.set_fault(ranker.name, None)
+        facts = {"model": ranker.name, "version": ranker.version, "device": ranker.scorer.engine.device}
+        log.info("Model loaded", extra=facts)
+
+    def follow(self, draft: Index, puts: dict[str, bytes]) -> None:
+        """Run what `draft` names, and enter in it the models that it does not know."""
+        for name, versions in self.shelf.versions.items():
+            ranker, state = self.rankers.get(name), draft.models.get(name)
+            if ranker and state and name in self._taking_over and state.digest != ranker.state.digest:
+                draft.change_model(name, version=ranker.version, digest=ranker.state.digest, basis=None)
+                state = draft.models[name]
+            if not ranker or (state and not ranker.runs(state)):
+                ranker = self._load(name, state.version if state else next(iter(versions)), state)
+            elif name in self._failed:
+                self.adopt(ranker)
+                del self._failed[name]
+            if ranker and not state:
+                # After the store is emptied, this restores the version and universe that were active.
+                draft.models[name] = ranker.state
+                if ranker.universe_key and ranker.scorer.universe:
+                    puts[universe_key(ranker.universe_key)] = ranker.scorer.universe.to_json()
+        if self._clock:
+            ours = f"{self._clock.bar_minutes}-minute {self._clock.calendar}"
+            if draft.bars and draft.clock != ours:
+                raise InputError(f"the store holds {draft.clock} bars, and the model is for {ours} bars")
+            draft.clock = ours
+
+    def settle(self) -> None:
+        """From now on the store alone says which version is active."""
+        self._taking_over = set()
+
+    def review(self) -> None:
+        """Look for new bundles, allow those that failed another try, and keep the engines warm."""
+        self.shelf.scan()
+        failed, self._failed = self._failed, dict.fromkeys(self._failed)
+        for name, ranker in self.rankers.items():
+            if name not in failed:
+                try:
+                    trial_step(ranker.scorer.engine, ranker.scorer.bundle)
+                    self.set_fault(name, None)
+                except DeviceError as error:
+                    self.set_fault(name, error)
+
+    def set_fault(self, name: str, error: Exception | None) -> None:
+        others = {model: fault for model, fault in self.faults.items() if model != name}
+        fault = f"model {name} cannot run: {error}"
+        if error and self.faults.get(name) != fault:
+            log.error(fault)
+        self.faults = others | {name: fault} if error else others
+
+    def describe(self, index: Index) -> list[ModelInfo]:
+        described = []
+        for name, versions in self.shelf.versions.items():
+            active = index.models[name].version if name in index.models else None
+            info = ModelInfo(name=name, version=active, versions=list(versions), fault=self.faults.get(name))
+            if (ranker := self.rankers.get(name)) and ranker.version == active:
+                manifest, universe = ranker.scorer.bundle.manifest, ranker.scorer.universe
+                info.factors, info.device = manifest.factors, ranker.scorer.engine.device
+                info.horizon, info.synthetic = manifest.horizon, manifest.synthetic
+                info.builtin_factors = manifest.builtin_factors
+                info.universe_size = len({row.symbol for row in universe.memberships}) if universe else None
+            described.append(info)
+        return described
+
+    def _load(self, name: str, version: str, state: ModelState | None) -> Ranker | None:
+        wanted = version, state.universe if state else None
+        if self._failed.get(name) == wanted:
+            return None
+        try:
+            ranker = self.build(name, *wanted)
+            if state and not ranker.runs(state):
+                raise BundleError(f"version {version} on this disk is not the bundle that was activated")
+        except UnavailableError:
+            raise
+        except TransAlphaError as error:
+            self._failed[name] = wanted
+            self.set_fault(name, error)
+            return None
+        self._failed.pop(name, None)
+        self.adopt(ranker)
+        return ranker
+
+    def _engine_for(self, name: str, bundle: Bundle) -> Engine:
+        ranker = self.rankers.get(name)
+        if ranker and name not in self.faults and ranker.scorer.bundle.files == bundle.files:
+            return ranker.scorer.engine
+        return open_engine(bundle, self._settings.engine, self._settings.device)
+
+    def _clock_for(self, bundle: Bundle) -> Clock:
+        clock, manifest = self._clock or bundle.clock(self._holidays), bundle.manifest
+        if (manifest.calendar, manifest.bar_minutes) != (clock.calendar, clock.bar_minutes):
+            raise BundleError(
+                f"{bundle.path} is for {manifest.bar_minutes}-minute {manifest.calendar} bars, "
+                f"and this service runs on {clock.bar_minutes}-minute {clock.calendar} bars"
+            )
+        return clock

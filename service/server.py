@@ -1,0 +1,69 @@
+"""Running the service as a process."""
+
+import gc
+import logging
+import socket
+from collections.abc import Callable
+from contextlib import closing
+
+import structlog
+import uvicorn
+
+from ..market.errors import InputError
+from .api.app import create_app
+from .core import Core
+from .settings import Settings
+
+SHUTDOWN_SECONDS = 3
+KEEP_ALIVE_SECONDS = 3600  # a pipeline's connection outlasts the wait between bars
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: Settings, on_start: Callable[[str, Callable[[], None]], None] | None = None) -> None:
+    """Serve until a signal comes. `on_start` is given the address, and a function that stops the service."""
+    with _bind(settings) as listener, closing(Core(settings)) as core:
+        config = uvicorn.Config(
+            create_app(core, lambda: server.should_exit),
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        url = f"http://{host}:{listener.getsockname()[1]}"
+        log.info("Serving", extra={"url": url, "models": list(core.roster.shelf.versions)})
+        gc.freeze()  # a full collection over the imported libraries would stall a bar for many milliseconds
+        if on_start:
+            on_start(url, lambda: setattr(server, "should_exit", True))
+        server.run([listener])
+
+
+def log_as_json() -> None:
+    """One JSON object a line on standard error, from this package and from its libraries."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[
+                structlog.stdlib.add_log_level,
+                structlog.stdlib.ExtraAdder(),
+                structlog.processors.TimeStamper("iso"),
+                structlog.processors.format_exc_info,
+            ],
+            processor=structlog.processors.JSONRenderer(),
+        )
+    )
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.getLogger("transalpha").setLevel(logging.INFO)
+
+
+def _bind(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise InputError(f"cannot listen on {settings.host} port {settings.port}: {error.strerror}") from None
