@@ -33,8 +33,7 @@ def screen(values: Floats, scaling: Scaling) -> NDArray[np.uint8]:
 
 def usable(values: Floats, scaling: Scaling) -> Mask:
     """Which values are finite and inside their factor's bounds. NaN fails both comparisons."""
-    lowest, highest = scaling.bounds
-    return (values >= lowest) & (values <= highest)
+    return (values >= scaling.bounds.lowest) & (values <= scaling.bounds.highest)
 
 
 def complete(valid: Mask) -> Mask:

@@ -1,5 +1,6 @@
 """Each factor's centre, scale and bounds, fitted on the training split."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,12 @@ SENTINEL_JUMP = 10
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    lowest: Floats
+    highest: Floats
+
+
 class Scaling(BaseModel):
     """The network sees clip((value - centre) / scale). A value outside the bounds excludes its stock."""
 
@@ -24,8 +31,8 @@ class Scaling(BaseModel):
     highest: list[float]
 
     @cached_property
-    def bounds(self) -> tuple[Floats, Floats]:
-        return np.array(self.lowest, np.float32), np.array(self.highest, np.float32)
+    def bounds(self) -> Bounds:
+        return Bounds(np.array(self.lowest, np.float32), np.array(self.highest, np.float32))
 
 
 def fit_scaling(sample: Floats, clip: float | None, keep_unit_scale: bool = False) -> Scaling:
@@ -51,7 +58,7 @@ def _fit_factor(values: Floats) -> tuple[float, float, float]:
     # A flag or a sparse factor has little or no spread between its quartiles, so its tails set the scale.
     tail = distances[int(0.99 * (len(distances) - 1))]
     moved = distances[distances > 0]
-    scale = (upper - lower) / NORMAL_IQR or (np.median(moved) / 2 if len(moved) else max(abs(centre), 1))
+    scale = (upper - lower) / NORMAL_IQR or (moved[len(moved) // 4] / 2 if len(moved) else max(abs(centre), 1))
     far = distances[1:] > SENTINEL_JUMP * np.maximum(distances[:-1], LEAST_BOUND / SENTINEL_JUMP * scale)
     # Sentinels in the training data stand apart from every real value, and must not widen the bounds.
     farthest = distances[far.argmax()] if far.any() else distances[-1]

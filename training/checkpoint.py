@@ -34,5 +34,5 @@ class Checkpoint:
 
     def save(self, state: dict[str, Any]) -> None:
         if self._team.leads:
-            with replaced_file(self.path) as draft:
-                torch.save(state | {"job": self._job}, draft)
+            with replaced_file(self.path) as draft, draft.open("wb") as file:
+                torch.save(state | {"job": self._job}, file)

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests import reference
+from transalpha.model.network import TransAlpha
+from transalpha.model.pooling import Pool, merge
+from transalpha.model.scaling import Scaling
+
+FACTORS = 5
+UNSCALED = Scaling(centre=[0] * FACTORS, scale=[1] * FACTORS, clip=None, lowest=[], highest=[])
+seeds = st.integers(0, 10_000)
+
+
+def random_case(seed, bars=16, stocks=9):
+    """A float64 network with every weight away from its start, and factors on both sides of tau."""
+    torch.manual_seed(seed)
+    network = TransAlpha(UNSCALED, width=8).double().eval()
+    with torch.no_grad():
+        for parameter in network.parameters():
+            parameter += torch.randn_like(parameter) / 2
+    factors = torch.randn(bars, stocks, FACTORS, dtype=torch.float64)
+    factors[..., 0] = factors[..., 0] * reference.TAU + 0.5
+    return network, factors
+
+
+def assert_same_values_and_gradients(network, found, expected):
+    torch.testing.assert_close(found, expected)
+    mix = torch.randn_like(found)
+    ours, theirs = (
+        torch.autograd.grad((mix * x).sum(), list(network.parameters())) for x in (found, expected)
+    )
+    torch.testing.assert_close(ours, theirs)
+
+
+@given(seeds)
+def test_the_window_form_equals_the_paper(seed):
+    network, factors = random_case(seed)
+    window = factors.transpose(0, 1)
+    expected = reference.network(dict(network.named_parameters()), window)
+    assert_same_values_and_gradients(network, network(window), expected)
+
+
+@given(seeds)
+def test_a_run_with_gaps_equals_the_paper_window_by_window(seed):
+    network, factors = random_case(seed, bars=20)
+    valid = torch.rand(factors.shape[:2]) > 0.03
+    valid[:, 0] = True
+    complete = valid.unfold(0, 16, 1).all(-1)
+    windows = zip(factors.unfold(0, 16, 1).transpose(2, 3), valid.unfold(0, 16, 1), strict=True)
+    expected = torch.stack(
+        [reference.network(dict(network.named_parameters()), *window) for window in windows]
+    )
+    found = network.score_run(factors.where(valid[..., None], torch.nan), valid, valid)
+    assert_same_values_and_gradients(network, found[complete], expected[complete])
+
+
+@pytest.mark.parametrize("gate_gain", [1, 1000])
+def test_the_step_form_equals_the_window_form_however_sharp_the_gate(gate_gain):
+    network, factors = random_case(0)
+    with torch.no_grad():
+        network.gate.weight *= gate_gain
+        everyone = torch.ones(factors.shape[1], dtype=torch.float64)
+        past = network.encode(factors[0], everyone)
+        for bar in factors[1:-1]:
+            past = merge(past, network.encode(bar, everyone), torch)[0]
+        scores, _ = network.step(factors[-1], everyone, past)
+        torch.testing.assert_close(scores, network(factors.transpose(0, 1)))
+
+
+@given(seeds)
+def test_merging_is_associative(seed):
+    random = np.random.default_rng(seed)
+    a, b, c = (Pool(random.random((3, 4)), random.normal(0, 30, (3, 1))) for _ in range(3))
+    left, right = merge(merge(a, b, np)[0], c, np)[0], merge(a, merge(b, c, np)[0], np)[0]
+    assert np.hstack(left) == pytest.approx(np.hstack(right))

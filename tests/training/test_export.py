@@ -1,0 +1,38 @@
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from tests.reference import assert_same_scores, window_scores
+from tests.samples import SYMBOLS, bar_values, rows_of, snapshot
+from transalpha.market.errors import InputError
+from transalpha.model.bundle import STEP_GRAPH, WEIGHTS, WINDOW_GRAPH, Bundle
+from transalpha.model.onnx_engine import open_session
+from transalpha.training.export import export
+
+
+def test_the_weights_have_their_public_names(bundle):
+    layers = ["project", "norm", "gate", "head.hidden", "head.out"]
+    names = {f"{layer}.{part}" for layer in layers for part in ("weight", "bias")}
+    assert set(safetensors.numpy.load(bundle.files[WEIGHTS])) == names | {
+        "denoise.alpha_scale",
+        "denoise.beta_scale",
+    }
+
+
+def test_the_window_graph_equals_the_paper(bundle):
+    window = np.stack([bar_values(bar) for bar in range(16)], axis=1)
+    [scores] = open_session(bundle.files[WINDOW_GRAPH]).run(["scores"], {"factors": window})
+    expected = window_scores(bundle, [rows_of(snapshot(bar)) for bar in range(16)])
+    assert_same_scores(dict(zip(SYMBOLS, scores, strict=True)), expected)
+
+
+def test_export_makes_lost_graphs_again_and_never_overwrites(bundle, tmp_path):
+    broken = shutil.copytree(bundle.path, tmp_path / "broken")
+    (broken / STEP_GRAPH).unlink()
+    fresh = export(Bundle(broken, [WEIGHTS]), tmp_path / "fresh")
+    assert (fresh.digest, fresh.files) == (bundle.digest, bundle.files)
+    assert b".py" not in fresh.files[STEP_GRAPH]
+    with pytest.raises(InputError, match="never overwritten"):
+        export(bundle, tmp_path / "fresh")
