@@ -1,5 +1,7 @@
 """The options that say how to read input files."""
 
+from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -57,10 +59,12 @@ RegularHours = Annotated[
 BarPaths = Annotated[list[Path], paths_option("Files or folders of price bars.")]
 
 
-def reading_of(column: list[str] | None, **options: Any) -> "Reading":
+def reading_of(options: Mapping[str, Any]) -> "Reading":
+    """From a command's arguments, by name."""
     from ..market.prepare.options import Reading
 
-    pairs = [text.rpartition("=") for text in column or ()]
+    pairs = [text.rpartition("=") for text in options["column"] or ()]
     if odd := [role for name, _, role in pairs if not name]:
         raise InputError(f"--column {odd[0]}: write it as NAME=ROLE, such as px=close")
-    return Reading({name.strip(): role.strip() for name, _, role in pairs}, **options)
+    others = {field.name: options[field.name] for field in fields(Reading) if field.name != "columns"}
+    return Reading({name.strip(): role.strip() for name, _, role in pairs}, **others)

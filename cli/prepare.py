@@ -27,6 +27,7 @@ def prepare(
     regular_hours: inputs.RegularHours = False,
 ) -> None:
     """Make a dataset from files or folders of price bars, or of your own factors."""
+    reading = inputs.reading_of(locals())
     from ..market.prepare import build
     from ..market.prepare.options import Market
     from ..market.tables.holidays import read_holidays
@@ -37,14 +38,7 @@ def prepare(
         factors=factors or (),
         labels=labels or (),
         market=Market(calendar, bar_minutes, read_holidays(holidays) if holidays else ()),
-        reading=inputs.reading_of(
-            column,
-            stamps=stamps,
-            layout=layout,
-            day_first=day_first,
-            timezone=timezone,
-            regular_hours=regular_hours,
-        ),
+        reading=reading,
         append=append,
     )
     typer.echo("\n".join(prepared.report))

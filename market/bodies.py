@@ -5,25 +5,24 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import orjson
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 
 from .arrays import Floats
-from .errors import InputError, listed
+from .errors import InputError
 from .snapshot import Snapshot
-from .symbols import Symbols, canonical_symbols
-from .tables.bounded_arrow import checked, is_text, read_arrow
+from .symbols import canonical_symbols
+from .tables.bounded_arrow import read_arrow
 from .tables.bounded_parquet import read_parquet
-from .tables.chunk import Chunk
+from .tables.cross_section import arrow_parts, chunk_parts, is_used, json_parts, pandas_parts
 from .tables.delimited import read_csv
-from .tables.json_body import chunk_of_cells, load_json, lower_keys
+from .tables.json_body import load_json, lower_keys
 from .tables.limits import Limits
-from .tables.matrix import is_number, matrix_of_table, row_major
+from .tables.matrix import row_major
 from .tables.media import ARROW, CSV, FORMAT_NAMES, JSON, PARQUET, known_media_type, reading
-from .tables.names import find_roles, is_key, loose, require_distinct, role_of
+from .tables.names import loose, require_distinct
 
 __all__ = [
     "ARROW",
@@ -35,10 +34,6 @@ __all__ = [
     "encode_snapshot",
     "snapshot_of_table",
 ]
-
-MAX_NAME_LENGTH = 1024
-
-Parts = tuple[Any, Sequence[str], Floats]  # symbols as an Arrow array, factor names, values
 
 
 def decode_snapshot(
@@ -55,13 +50,13 @@ def decode_snapshot(
     needed = set(map(loose, required))
     with reading("the body", FORMAT_NAMES[media_type]):
         if media_type == ARROW:
-            parts = _arrow_parts(read_arrow(body, limits), needed, limits)
+            parts = arrow_parts(read_arrow(body, limits), needed, limits)
         elif media_type == PARQUET:
-            parts = _arrow_parts(read_parquet(body, limits, partial(_is_used, needed=needed)), needed, limits)
+            parts = arrow_parts(read_parquet(body, limits, partial(is_used, needed=needed)), needed, limits)
         elif media_type == CSV:
-            parts = _chunk_parts(next(read_csv(io.BytesIO(_as_bytes(body)), "the body", {}, limits)), needed)
+            parts = chunk_parts(next(read_csv(io.BytesIO(_as_bytes(body)), "the body", {}, limits)), needed)
         else:
-            parts = _json_parts(lower_keys(load_json(body, limits)), needed, limits)
+            parts = json_parts(lower_keys(load_json(body, limits)), needed, limits)
         symbols, names, values = parts
         return _snapshot(symbols, _respelled(names, required), values, calendar)
 
@@ -74,7 +69,7 @@ def encode_snapshot(snapshot: Snapshot) -> list[memoryview]:
         names=["symbol", "values"],
         metadata={"factors": orjson.dumps(snapshot.factors)},
     )
-    sink = _Pieces()
+    sink: Any = _Pieces()
     with pa.ipc.new_stream(pa.PythonFile(sink, "w"), batch.schema) as writer:
         writer.write_batch(batch)
     return [memoryview(piece).cast("B") for piece in sink.pieces if len(piece)]
@@ -84,9 +79,9 @@ def snapshot_of_table(frame: Any, calendar: str) -> Snapshot:
     """The numeric columns of a pandas, polars or Arrow table. A pandas index may hold the symbols."""
     with reading("the frame", "a table"):
         if isinstance(frame, pd.DataFrame):
-            return _snapshot(*_pandas_parts(frame), calendar)
+            return _snapshot(*pandas_parts(frame), calendar)
         table = frame.to_arrow() if isinstance(frame, pl.DataFrame) else pa.table(frame)
-        return _snapshot(*_arrow_parts(table, {}, Limits()), calendar)
+        return _snapshot(*arrow_parts(table, {}, Limits()), calendar)
 
 
 class _Pieces:
@@ -111,13 +106,11 @@ def _as_bytes(body: memoryview) -> bytes:
 def _snapshot(symbols: Any, names: Sequence[str], values: Floats, calendar: str) -> Snapshot:
     if not names:
         raise InputError("the table has no numeric column to take as a factor")
-    if odd := [name for name in names if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable()]:
-        raise InputError(
-            f"a factor's name is 1 to {MAX_NAME_LENGTH} printable characters, not {odd[0][:60]!r}"
-        )
+    if odd := [name for name in names if not name or not name.isprintable()]:
+        raise InputError(f"a factor's name must be printable text, not {odd[0][:60]!r}")
     require_distinct(list(names))
     text = symbols.cast(pa.string())
-    plain: Symbols = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    plain: Any = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     return Snapshot(canonical_symbols(plain, calendar), tuple(names), values)
 
 
@@ -127,121 +120,3 @@ def _respelled(names: Sequence[str], required: Collection[str]) -> list[str]:
     wanted = set(required)
     absent = {loose(name): name for name in wanted.difference(names)}
     return [name if name in wanted or not absent else absent.get(loose(name), name) for name in names]
-
-
-def _is_factor(name: str, numeric: bool, needed: Collection[str]) -> bool:
-    return (numeric and not is_key(name)) or loose(name) in needed
-
-
-def _is_used(name: str, kind: pa.DataType, needed: Collection[str]) -> bool:
-    return is_number(kind) or (is_text(kind) and (role_of(name, {}) == "symbol" or loose(name) in needed))
-
-
-def _symbol_column(names: Sequence[str]) -> str:
-    if name := find_roles(names, {}).get("symbol"):
-        return name
-    raise InputError(f"the table has no symbol column among {listed(names, 8)}")
-
-
-def _arrow_parts(table: pa.Table, needed: Collection[str], limits: Limits) -> Parts:
-    names = table.column_names
-    require_distinct(names)
-    key = _symbol_column(names)
-    if not _is_used(key, table.field(key).type, ()):
-        raise InputError(f"the symbol column holds {table.field(key).type}, not text")
-    symbols = checked(table[key], limits)
-    if "values" in names and isinstance(kind := table.field("values").type, pa.FixedSizeListType):
-        return symbols, *_packed_values(table, kind, limits)
-    used = []
-    for place, (name, kind) in enumerate(zip(names, table.schema.types, strict=True)):
-        if not _is_factor(name, is_number(kind), needed):
-            continue
-        used.append(place)
-        if isinstance(kind, pa.DictionaryType) or not is_number(kind):
-            table = table.set_column(place, name, _as_numbers(table[place], name, limits))
-    numbers = table.select(used)
-    numbers.validate(full=True)
-    return symbols, numbers.column_names, matrix_of_table(numbers)
-
-
-def _as_numbers(column: pa.ChunkedArray, name: str, limits: Limits) -> Any:
-    if is_number(column.type):
-        return checked(column, limits)
-    if not is_text(column.type):
-        raise InputError(f"column {name[:60]} holds {column.type}, not numbers")
-    text = Chunk(pl.DataFrame({name: checked(column, limits)}), "the body", np.arange(len(column)) + 1)
-    return text.numbers(name).to_arrow()
-
-
-def _packed_values(table: pa.Table, kind: pa.FixedSizeListType, limits: Limits) -> tuple[list[str], Floats]:
-    limits.check_shape(len(table), kind.list_size)
-    names = orjson.loads((table.schema.metadata or {}).get(b"factors", b"null"))
-    if not _is_list_of(names, str) or len(names) != kind.list_size:
-        raise InputError(f"the schema's metadata `factors` must list the {kind.list_size} names, as JSON")
-    column = table["values"]
-    if not pa.types.is_floating(kind.value_type) or column.null_count:
-        raise InputError("the column `values` must hold a list of floats in every row")
-    column.validate(full=True)
-    lists: Any = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    flat = lists.flatten().to_numpy(zero_copy_only=False)
-    return names, row_major(flat.reshape(len(table), len(names)))
-
-
-def _chunk_parts(chunk: Chunk, needed: Collection[str]) -> Parts:
-    symbols = chunk.texts(_symbol_column(chunk.frame.columns))
-    names = [name for name in chunk.frame.columns if _is_factor(name, chunk.is_numeric(name), needed)]
-    return symbols.to_arrow(), names, chunk.matrix(names)
-
-
-def _json_parts(document: dict[str, Any], needed: Collection[str], limits: Limits) -> Parts:
-    symbols, names, rows = (document.get(key) for key in ("symbols", "factors", "values"))
-    if not (isinstance(symbols, list) and _is_list_of(names, str) and _is_list_of(rows, list)):
-        raise InputError('a JSON body is {"symbols": [...], "factors": [names], "values": [[...], ...]}')
-    assert names is not None and rows is not None
-    limits.check_shape(max(len(symbols), len(rows)), len(names))
-    if len(rows) != len(symbols):
-        raise InputError(f"the body has {len(symbols)} symbols and {len(rows)} rows of values")
-    if odd := [row for row, symbol in enumerate(symbols, 1) if type(symbol) not in (str, int, float)]:
-        raise InputError(f"row {odd[0]} has no symbol")
-    try:
-        with np.errstate(over="ignore"):
-            values = np.array(rows, np.float32)
-        if values.shape == (len(symbols), len(names)) and all(
-            _is_factor(name, True, needed) for name in names
-        ):
-            return pa.array(map(str, symbols), pa.string()), names, values
-    except (ValueError, TypeError, OverflowError):
-        pass  # the slow way finds the cell
-    cells = [[symbol, *row] for symbol, row in zip(symbols, rows, strict=True)]
-    return _chunk_parts(chunk_of_cells(["symbol", *names], cells), needed)
-
-
-def _pandas_parts(frame: pd.DataFrame) -> Parts:
-    names = [str(name) for name in frame.columns]
-    levels = [str(name) for name in frame.index.names]
-    if frame.index.nlevels == 1 and not isinstance(frame.index, pd.RangeIndex):
-        levels = ["asset"] if "symbol" not in find_roles(names + levels, {}) else levels
-    key = _symbol_column(names + levels)
-    symbols = (
-        frame.iloc[:, names.index(key)] if key in names else frame.index.get_level_values(levels.index(key))
-    )
-    if (frame.dtypes == "object").any():
-        frame = frame.infer_objects()
-    places = [
-        place
-        for place, (name, kind) in enumerate(zip(names, frame.dtypes, strict=True))
-        if _is_factor(name, kind.kind in "fiub", ())
-    ]
-    together = places and places[-1] - places[0] + 1 == len(places)
-    numbers = frame.iloc[:, slice(places[0], places[-1] + 1) if together else places]
-    native = all(isinstance(kind, np.dtype) and kind.kind == "f" for kind in numbers.dtypes)
-    values = numbers.to_numpy() if native else numbers.to_numpy(np.float64, na_value=np.nan)
-    return (
-        pa.array(symbols.astype("string"), pa.string()),
-        [names[place] for place in places],
-        row_major(values),
-    )
-
-
-def _is_list_of(value: Any, kind: type) -> bool:
-    return isinstance(value, list) and all(isinstance(item, kind) for item in value)

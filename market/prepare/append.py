@@ -43,7 +43,7 @@ def require_same_columns(dataset: Dataset, found: Description) -> None:
         raise InputError(f"the new files lack {listed(lacking)}, which {dataset.path} has")
     if extra := [name for name in found.fields if name not in stored.fields]:
         raise InputError(
-            f"{dataset.path} has no {listed(extra)}: prepare it anew, or leave that out with --column NAME=ignore"
+            f"{dataset.path} has no {listed(extra)}: prepare it anew, or give --column NAME=ignore"
         )
 
 

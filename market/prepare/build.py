@@ -152,6 +152,7 @@ def _contents(dataset: Dataset) -> str:
     clock = dataset.clock
     days = clock.days(dataset.times)
     return (
-        f"{dataset.path}: {len(dataset.symbols):,} stocks, {len(dataset.factors):,} factors, {len(dataset):,} "
-        f"{clock.bar_minutes}-minute {clock.calendar} bars in {len(set(days)):,} days, {days[0]} to {days[-1]}"
+        f"{dataset.path}: {len(dataset.symbols):,} stocks, {len(dataset.factors):,} factors, "
+        f"{len(dataset):,} bars of {clock.bar_minutes} minutes on {clock.calendar}, "
+        f"{len(set(days)):,} days from {days[0]} to {days[-1]}"
     )

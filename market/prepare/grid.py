@@ -92,7 +92,7 @@ class Grid:
                 continue
             values = piece.values if len(used) == len(piece.names) else piece.values[:, used]
             in_order = targets == list(range(targets[0], targets[0] + len(targets)))
-            where = (cells, slice(targets[0], targets[-1] + 1)) if in_order else np.ix_(cells, targets)
+            where = (cells, slice(targets[0], targets[-1] + 1)) if in_order else (cells[:, None], targets)
             order = np.arange(len(cells))
             writer[cells] = order
             if (writer[cells] == order).all() and np.isnan(grid[where]).all():
@@ -121,7 +121,7 @@ class Grid:
                             str(value), f"{self.source.tables[key['table']].name}, row {key['row']}"
                         )
         first, second = (f"{value} in {where}" for value, where in list(places.items())[:2])
-        time = self.clock.format(found.keys["stamp"][found.rows[at]])
+        time = self.clock.format(int(found.keys["stamp"][found.rows[at]]))
         return InputError(
             f"{self.symbols[stock]} at {time} has {name} {first}, but {second}: keep one of them"
         )

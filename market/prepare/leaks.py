@@ -10,9 +10,9 @@ from ..errors import InputError
 from ..ic import average_ranks
 from .columns import LABEL
 
-# A label of any horizon up to 45 bars correlates with one of these by more than 0.8.
-HORIZONS = (1, 2, 4, 8, 16, 32)
-TOO_GOOD = 0.7
+# A label of any horizon up to 45 bars is much like one of these.
+HORIZONS = (1, 2, 3, 5, 8, 16, 32)
+TOO_GOOD = 0.8
 SAMPLE_STOCKS, SAMPLE_BARS = 200, 32
 LEAST_PAIRS = 100
 NEAR_PRICE = 0.1
@@ -98,7 +98,7 @@ def _ranks(values: Floats) -> Floats:
 
 
 def _correlations(values: Floats, returns: Floats, ranked: bool = False) -> Floats:
-    """Each column's rank correlation with `returns` [bars, stocks], pooled over bars; 0 on too little data."""
+    """Each column's rank correlation with `returns` [bars, stocks], pooled over bars; 0 on scant data."""
     left, right = values if ranked else _ranks(values), _ranks(returns[:, :, None])
     both = ~np.isnan(left) & ~np.isnan(right)
     left, right = np.where(both, left, 0), np.where(both, right, 0)

@@ -33,7 +33,7 @@ class Market:
 
 @dataclass(frozen=True)
 class Reading:
-    """`columns` gives a role by column name. What is left as None is worked out, or refused if it cannot be."""
+    """`columns` gives a role by column name. What is None is worked out, or refused if it cannot be."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
     stamps: Literal["start", "end"] | None = None

@@ -42,8 +42,8 @@ class Source:
                 yield from read_chunks(file, self.reading.columns)
 
         times = TimeReader(self.reading.zone(self.clock), chunks, self.reading.day_first)
-        work = [(file, content) for file in files if file not in label_files]
-        work += [(file, "labels") for file in label_files]
+        work: list[tuple[Path, Content]] = [(file, content) for file in files if file not in label_files]
+        work.extend((file, "labels") for file in label_files)
         for _ in progress(self._read_files(work, times), "Reading"):
             pass
         self.spill.flush()

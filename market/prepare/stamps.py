@@ -103,7 +103,7 @@ class Stamps:
         if off.any():
             raise self._refusal(
                 int(off.argmax()),
-                f"is off the {step // 60}-minute {self.clock.calendar} clock: correct it, or check --bar-minutes",
+                f"is off the {step // 60}-minute clock: correct it, or check --bar-minutes and --calendar",
             )
         if step < steps[0] and not self.can_resample:
             raise self._refusal(

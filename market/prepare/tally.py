@@ -58,7 +58,7 @@ class Tally:
             lines.append(f"Volume was in lots of 100 in {self.bars_in_lots:,} bars, and is now in shares")
         if self.neutralised_gaps:
             lines.append(
-                f"The prices look unadjusted: took {self.neutralised_gaps:,} overnight gaps below the limit-down "
-                "price as ex-rights. Smaller ones remain: an adjustment or previous_close column removes them"
+                f"The prices look unadjusted: took {self.neutralised_gaps:,} overnight gaps below the "
+                "limit-down price as ex-rights. An adjustment or previous_close column finds smaller ones too"
             )
         return [line for line in lines if line]

@@ -1,6 +1,7 @@
 """Arrow from the network. pyarrow expands whatever it is given, so sizes are read from the headers first."""
 
 import struct
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -50,7 +51,7 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def checked(column: pa.ChunkedArray, limits: Limits) -> pa.ChunkedArray:
+def checked(column: Any, limits: Limits) -> pa.ChunkedArray:
     """A flat column, validated, with a dictionary spelled out if that stays inside the limits."""
     column.validate()
     encoded = isinstance(column.type, pa.DictionaryType)
@@ -61,7 +62,9 @@ def checked(column: pa.ChunkedArray, limits: Limits) -> pa.ChunkedArray:
     if not encoded:
         return column
     kind = pa.large_string() if is_text(column.type) else column.type.value_type
-    pairs = [(values.cast(kind), piece.indices) for values, piece in zip(stored, column.chunks, strict=True)]
+    pairs: list[Any] = [
+        (values.cast(kind), piece.indices) for values, piece in zip(stored, column.chunks, strict=True)
+    ]
     if is_text(kind):
         lengths = (pc.sum(pc.binary_length(values).take(indices)).as_py() or 0 for values, indices in pairs)
         limits.check_bytes(sum(lengths))
@@ -69,7 +72,7 @@ def checked(column: pa.ChunkedArray, limits: Limits) -> pa.ChunkedArray:
 
 
 def _spelled_out_size(piece: pa.Array) -> int:
-    views = piece.buffers()[1] if piece.type == pa.string_view() else None
+    views: Any = piece.buffers()[1] if piece.type == pa.string_view() else None
     if views is None:
         return max(piece.get_total_buffer_size(), len(piece))
     return int(np.frombuffer(views, "<u4", 4 * len(piece), 16 * piece.offset)[::4].sum(dtype=np.int64))

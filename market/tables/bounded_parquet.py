@@ -1,6 +1,7 @@
 """Parquet from the network. The footer's sizes are only claims, so those of the pages are read too."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,7 +21,9 @@ def read_parquet(body: memoryview, limits: Limits, wanted: Callable[[str, pa.Dat
     check_pieces(footer.num_row_groups * footer.num_columns)
     schema = file.schema_arrow
     require_distinct(schema.names)
-    kinds = {name: kind for name, kind in zip(schema.names, schema.types, strict=True) if wanted(name, kind)}
+    kinds: dict[str, Any] = {
+        name: kind for name, kind in zip(schema.names, schema.types, strict=True) if wanted(name, kind)
+    }
     paths = [path[0] for path in file.reader.column_paths]
     groups = [footer.row_group(place) for place in range(footer.num_row_groups)]
     pieces = {

@@ -3,32 +3,26 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from gzip import GzipFile
 from itertools import islice
 
-import charset_normalizer
 import numpy as np
 import polars as pl
 
 from ..errors import InputError
 from .chunk import Chunk
 from .limits import Limits
+from .lines import HEAD_BYTES, Readable, utf8_pieces
 from .names import KEYS, Columns, require_distinct, role_of
 
-HEAD_BYTES = 1 << 16
 HEAD_LINES = 30
-CHUNK_BYTES = 32 << 20
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 SEPARATORS = "\t;|, "
 REMARK = r"(?i)^\s*(#\D*$|# |(grand )?totals?:?$|sum$|合计|总计|数据来源|source:)"
 
 _NUMBER = re.compile(r"\s*([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|-?inf|)", re.IGNORECASE)
 _MOSTLY_NUMBERS = re.compile(r"[-\d.,;eE\s]{60}")
 _NUMBER_WITH_COMMA = re.compile(r"\W*[\d.\s']*\d,\d[\d.,eE+-]*\W*")
-
-Readable = io.BufferedReader | io.BytesIO | GzipFile
 
 
 @dataclass(frozen=True)
@@ -42,7 +36,7 @@ class _Layout:
 def read_csv(file: Readable, source: str, columns: Columns, limits: Limits | None = None) -> Iterator[Chunk]:
     """The rows of a seekable file, a piece at a time; in one piece if there are `limits`."""
     layout, first_row = None, 1
-    for data in utf8_pieces(file, source, limits.max_bytes if limits else CHUNK_BYTES):
+    for data in utf8_pieces(file, source, limits.max_bytes if limits else 0):
         skip = 0
         if layout is None:
             layout = _find_layout(data, source, columns, limits)
@@ -56,43 +50,6 @@ def read_csv(file: Readable, source: str, columns: Columns, limits: Limits | Non
         )
     if layout is None:
         raise InputError(f"{source} is empty")
-
-
-def utf8_pieces(file: Readable, source: str, size: int = 0) -> Iterator[bytes]:
-    """Whole rows as UTF-8, about `size` bytes at a time."""
-    head = file.read(HEAD_BYTES)
-    file.seek(0)
-    if len(head) == HEAD_BYTES and (cut := max(head.rfind(b"\n"), head.rfind(b"\r"))) > 0:
-        head = head[: cut + cut % 2]  # never inside a character
-    match = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise InputError(f"{source} is not CSV text: save it as CSV in UTF-8")
-    size = size or CHUNK_BYTES
-    if match.encoding in ("ascii", "utf_8") and b"\n" in head:
-        yield from _whole_rows(lambda: file.read(size), size)
-    else:
-        with io.TextIOWrapper(file, match.encoding, "replace") as text:
-            yield from _whole_rows(lambda: text.read(size).encode(), size)
-
-
-def _whole_rows(read: Callable[[], bytes], size: int) -> Iterator[bytes]:
-    """A short last piece joins the one before, so that none is too small to judge its numbers by."""
-    piece = read()
-    while following := read():
-        cut = following.find(b"\n") + 1
-        if len(following) < size or not cut:
-            piece += following
-            continue
-        quotes = (b'"' in piece and piece.count(b'"')) + following.count(b'"', 0, cut)
-        while quotes % 2 and (later := following.find(b"\n", cut, HEAD_BYTES) + 1):
-            quotes, cut = quotes + following.count(b'"', cut, later), later
-        if cut == len(following):
-            piece += following
-            continue
-        yield piece + following[:cut]
-        piece = following[cut:]
-    if piece:
-        yield piece
 
 
 def _find_layout(data: bytes, source: str, columns: Columns, limits: Limits | None) -> _Layout:
@@ -125,7 +82,7 @@ def _find_layout(data: bytes, source: str, columns: Columns, limits: Limits | No
     width = max(len(row) for row in rows[at:] if not any(row[len(rows[at]) :]))
     names = [cell.strip() for cell in rows[at]] + [""] * (width - len(rows[at]))
     names = [name or (f"\0{place}" if place else "Unnamed: 0") for place, name in enumerate(names)]
-    require_distinct(names)
+    require_distinct(names, source)
     sample = next((row for row in rows[at + 1 :] if any(row)), [])
     numeric = {
         name
@@ -193,7 +150,7 @@ def _without_furniture(chunk: Chunk) -> Chunk:
     frame = chunk.frame
     keys = [chunk.roles[role] for role in KEYS if role in chunk.roles] or frame.columns[:1]
     blank = pl.DataFrame([chunk.texts(name).is_null() for name in keys])
-    keyless = blank.to_numpy().any(axis=1)
+    keyless = blank.select(pl.any_horizontal(pl.all())).to_series().to_numpy()
     first = chunk.texts(frame.columns[0]).str.strip_prefix("\ufeff")
     drop = (chunk.texts(keys[0]).str.strip_prefix("\ufeff") == keys[0]).fill_null(False).to_numpy().copy()
     if keyless.any() or frame.width == 1:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import InputError
-from . import delimited
+from . import delimited, lines
 from .chunk import Chunk
 from .keys import with_keys
 from .media import reading
@@ -55,16 +55,16 @@ def read_chunks(path: Path, columns: Columns) -> Iterator[Chunk]:
             yield with_keys(replace(chunk, names=(*reversed(key.split("/")), *names) if key else names))
 
 
-def frame_of_arrow(table: pa.Table | pa.RecordBatch) -> pl.DataFrame:
+def frame_of_arrow(table: pa.Table | pa.RecordBatch, source: object) -> pl.DataFrame:
     """Dictionaries are spelled out: polars would keep their values for as long as the process lives."""
     names = [name.strip() or "Unnamed: 0" for name in table.column_names]
-    require_distinct(names)
+    require_distinct(names, source)
     kinds = [kind.value_type if isinstance(kind, pa.DictionaryType) else kind for kind in table.schema.types]
     return pl.DataFrame(table.rename_columns(names).cast(pa.schema(zip(names, kinds, strict=True))))
 
 
 def rows_per_chunk(columns: int) -> int:
-    return max(1, delimited.CHUNK_BYTES // (8 * max(columns, 1)))
+    return max(1, lines.CHUNK_BYTES // (8 * max(columns, 1)))
 
 
 def _is_table(file: Path, folder: Path) -> bool:
@@ -98,7 +98,7 @@ def _parquet(path: Path) -> Iterator[Piece]:
     # Without a buffer size, pyarrow loads a whole row group however small the batches are.
     with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
         for batch in file.iter_batches(rows_per_chunk(file.metadata.num_columns)):
-            yield "", frame_of_arrow(batch)
+            yield "", frame_of_arrow(batch, path)
 
 
 def _arrow(path: Path, has_footer: bool) -> Iterator[Piece]:
@@ -111,5 +111,5 @@ def _arrow(path: Path, has_footer: bool) -> Iterator[Piece]:
         for batch in batches:
             step = rows_per_chunk(batch.num_columns)
             yield from (
-                ("", frame_of_arrow(batch.slice(start, step))) for start in range(0, len(batch), step)
+                ("", frame_of_arrow(batch.slice(start, step), path)) for start in range(0, len(batch), step)
             )

@@ -43,7 +43,7 @@ def _stored_frames(
         start += step
         part = part.reset_index(allow_duplicates=True)
         part.columns = [str(column).strip() for column in part.columns]
-        require_distinct(list(part.columns))
+        require_distinct(list(part.columns), store.filename)
         loose = [column for column, kind in part.dtypes.items() if kind in ("object", "category")]
         yield pl.from_pandas(part.astype(dict.fromkeys(loose, "string")))
 
@@ -52,7 +52,11 @@ def _array_frames(
     file: h5py.File, path: Path, rows_per_chunk: Callable[[int], int]
 ) -> Iterator[pl.DataFrame]:
     """`time` [T], `symbol` [N], and [T, N] arrays by name or `values` [T, N, D] with `factors` [D]."""
-    arrays = {PLURALS.get(name, name): node for name, node in file.items() if isinstance(node, h5py.Dataset)}
+    arrays = {
+        PLURALS.get(str(name), str(name)): node
+        for name, node in file.items()
+        if isinstance(node, h5py.Dataset)
+    }
     roles = find_roles(arrays, {})
     if "time" not in roles or "symbol" not in roles:
         raise InputError(f"{path} is no pandas store, and has no `time` and `symbol` arrays")
@@ -66,7 +70,7 @@ def _array_frames(
         shape = (len(times), len(symbols), *([len(packed)] if name == "values" and packed else []))
         if array.shape != shape:
             raise InputError(f"{path}: `{name}` has shape {array.shape}, where time by symbol needs {shape}")
-    require_distinct([*packed, *arrays])
+    require_distinct([*packed, *arrays], path)
     step = max(1, rows_per_chunk(len(packed) + len(arrays)) // max(len(symbols), 1))
     for start in range(0, len(times), step):
         some = times[start : start + step]

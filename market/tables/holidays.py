@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from .chunk import Chunk
-from .delimited import utf8_pieces
+from .lines import utf8_pieces
 from .times import TimeReader
 
 

@@ -19,10 +19,7 @@ _LOOKS_LIKE_SYMBOL = re.compile(r"[A-Z]|[a-z]{2}\W?\d|^\d{6}$")
 def with_keys(chunk: Chunk) -> Chunk:
     """Take them from an unnamed index, from `name=value` folders, or from a date in the file's name."""
     for name in filter(is_row_number, chunk.frame.columns):
-        first = str(chunk.frame[name][0] or "")
-        role = (
-            "time" if _LOOKS_DATED.search(first) else "symbol" if _LOOKS_LIKE_SYMBOL.search(first) else None
-        )
+        role = _role_of_index(chunk, name)
         if role and role not in chunk.roles and name not in chunk.columns:
             chunk = replace(chunk, columns={**chunk.columns, name: role})
     for name, _, value in (part.partition("=") for part in chunk.names):
@@ -38,6 +35,17 @@ def with_keys(chunk: Chunk) -> Chunk:
         if hour:
             return _with_constant(chunk, "time", f"{year}-{month}-{day} {hour}:{minute}")
     return chunk
+
+
+def _role_of_index(chunk: Chunk, name: str) -> str | None:
+    first = str(chunk.frame[name][0] or "")
+    if _LOOKS_DATED.search(first):
+        return "time"
+    if "symbol" in chunk.roles or not _LOOKS_LIKE_SYMBOL.search(first):
+        return None
+    # Six digits beside times that never repeat are the row numbers of one stock's long history.
+    times = [chunk.roles[role] for role in ("time", "date") if role in chunk.roles]
+    return None if first.isdigit() and times and chunk.frame[times].is_unique().all() else "symbol"
 
 
 def _with_constant(chunk: Chunk, name: str, value: str) -> Chunk:

@@ -6,9 +6,17 @@ import pyarrow as pa
 from ..arrays import Floats
 
 BLOCK_ROWS = 256  # few enough that the rows being written stay in the cache
-NUMBER_TYPES = {
-    pa.type_for_alias(name).id for name in "null bool i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()
-} | {pa.decimal128(1).id, pa.decimal256(1).id}
+_INTEGERS = (pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64())
+_OTHERS = (
+    pa.null(),
+    pa.bool_(),
+    pa.float16(),
+    pa.float32(),
+    pa.float64(),
+    pa.decimal128(1),
+    pa.decimal256(1),
+)
+NUMBER_TYPES = {kind.id for kind in (*_INTEGERS, *_OTHERS)}
 
 
 def is_number(kind: pa.DataType) -> bool:

@@ -96,9 +96,11 @@ def loose(name: str) -> str:
     return re.sub(r"[\s_]+", "_", name.strip().casefold())
 
 
-def require_distinct(names: list[str]) -> None:
+def require_distinct(names: list[str], source: object = "the table") -> None:
     if overlong := [name for name in names if len(name) > MAX_NAME_LENGTH]:
-        raise InputError(f"a column's name is over {MAX_NAME_LENGTH} characters: {listed(overlong, 1)}")
+        raise InputError(
+            f"{source}: a column's name is over {MAX_NAME_LENGTH} characters: {listed(overlong, 1)}"
+        )
     seen: set[str] = set()
     if twice := {name for name in names if name in seen or seen.add(name)}:
-        raise InputError(f"a column appears twice: {listed(sorted(twice))}")
+        raise InputError(f"{source}: a column appears twice: {listed(sorted(twice))}")

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def read_scores(path: Path, dataset: Dataset) -> Scores:
-    """The scores of a file or folder on the dataset's bars and stocks. Other rows are counted and left out."""
+    """A file's or folder's scores for the dataset's bars and stocks. Other rows are counted and left out."""
     clock, files = dataset.clock, list_files([path])
 
     def chunks() -> Iterator[Chunk]:
@@ -62,9 +62,9 @@ def read_scores(path: Path, dataset: Dataset) -> Scores:
     values = np.full((len(span), len(dataset.symbols)), np.nan, np.float32)
     values[bars - span.start, stocks] = scores
     if (differs := values[bars - span.start, stocks] != scores).any():
-        at = differs.argmax()
+        at = int(differs.argmax())
         raise InputError(
             f"{path}, row {rows[at]}: {dataset.manifest.symbols[stocks[at]]} has another score at "
-            f"{clock.format(dataset.times[bars[at]])} in another row: keep one of them"
+            f"{clock.format(int(dataset.times[bars[at]]))} in another row: keep one of them"
         )
     return Scores(span, values)

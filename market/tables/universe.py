@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -46,12 +47,14 @@ def parse_universe(body: bytes, media_type: str, calendar: str) -> Universe:
         else:
             view = memoryview(body)
             table = read_arrow(view, LIMITS) if media_type == ARROW else read_parquet(view, LIMITS, _is_flat)
-            flat = {
+            flat: Any = {
                 field.name: checked(table[field.name], LIMITS)
                 for field in table.schema
                 if _is_flat(field.name, field.type)
             }
-            chunks = [Chunk(frame_of_arrow(pa.table(flat)), "the body", np.arange(len(table)) + 1)]
+            chunks = [
+                Chunk(frame_of_arrow(pa.table(flat), "the body"), "the body", np.arange(len(table)) + 1)
+            ]
         return _universe(chunks, calendar)
 
 
