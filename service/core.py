@@ -2,10 +2,7 @@
 
 import time as wall_clock
 from collections.abc import Callable
-from datetime import datetime
 from typing import TypeVar
-
-from pydantic import BaseModel
 
 from ..market.ranking import Ranking
 from ..market.states import StockState, StoredBar, StoredBars
@@ -16,6 +13,7 @@ from .desk import ATTEMPTS, Desk
 from .errors import NotFoundError, UnavailableError
 from .index import KEPT_BARS, Index
 from .metrics import Metrics
+from .model_health import HealthRecord
 from .redis_store import RedisStore
 from .roster import Roster
 from .settings import DEFAULT_STATE, Settings
@@ -23,27 +21,6 @@ from .sqlite_store import SqliteStore
 from .stocks import stock_state
 
 T = TypeVar("T")
-
-
-class WindowBar(BaseModel):
-    time: datetime
-    stored: bool
-    usable_stocks: int
-
-
-class LiveIc(BaseModel):
-    time: datetime
-    rank_ic: float
-
-
-class Overview(BaseModel):
-    """Latencies and live ICs are those that this process has seen."""
-
-    model: str
-    device: str
-    window: list[WindowBar]
-    median_milliseconds: dict[str, float]
-    live_ic: list[LiveIc]
 
 
 class Core:
@@ -56,7 +33,8 @@ class Core:
         self.archive = Archive(store, self.metrics)
         self.roster = Roster(settings, self.archive, self.metrics)
         self.desk = Desk(settings, self.archive, self.roster)
-        self.caretaker = Caretaker(self.desk, self.archive, self.roster, self.metrics)
+        self.health = HealthRecord()
+        self.caretaker = Caretaker(self.desk, self.archive, self.roster)
         self.caretaker.start()
 
     def close(self) -> None:
@@ -125,23 +103,6 @@ class Core:
                 StoredBar(time=clock.moment(time), revision=index.revisions[time], stocks=bar.stocks)
                 for time, bar in sorted(index.bars.items())
             ],
-        )
-
-    def overview(self, name: str) -> Overview:
-        with self.desk.holding() as index:
-            ranker = self.roster.ranker(name)
-            window = ranker.window(index)
-        moment = ranker.scorer.clock.moment
-        live_ics = self.caretaker.health[name][1].live_ics if name in self.caretaker.health else {}
-        return Overview(
-            model=name,
-            device=ranker.scorer.engine.device,
-            window=[
-                WindowBar(time=moment(time), stored=bool(bar), usable_stocks=bar.valid_members if bar else 0)
-                for time, bar in window.items()
-            ],
-            median_milliseconds=self.metrics.median_milliseconds(),
-            live_ic=[LiveIc(time=moment(time), rank_ic=value) for time, value in live_ics.items()],
         )
 
     def _consistently(self, read: Callable[[Index], T], index: Index | None = None) -> T:

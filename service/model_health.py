@@ -1,4 +1,12 @@
-"""Signs that a model has gone off: factors that drift, and rankings that stop predicting."""
+"""Signs that a model has gone off: factors that drift, and rankings that stop predicting.
+
+Nothing here runs when a bar is posted. A scrape or the status page reads the bars that are new to it.
+"""
+
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,55 +15,111 @@ from ..market.ic import ic_by_bar
 from ..market.ranking import Ranking
 from ..market.snapshot import RETURN_COLUMN, Snapshot
 from ..market.symbols import as_symbols, positions
-from ..model.bundle import Manifest
 from ..model.filters import WINDOW, RowState, screen
+from .archive import IndexMovedError
+from .index import Index
+from .ranker import Ranker
 
-SAMPLED_STOCKS = 1000
-KEPT_ICS = 80
+RECENT_BARS = 80
 
 
-class ModelHealth:
-    """What one version has seen since it was loaded, by bar. A bar seen again replaces its entry."""
+class BarHealth(NamedTuple):
+    key: str
+    usable_stocks: int
+    moments: Floats | None  # [2, factors]: the mean and the mean square, about the training mean
+    rank_ic: float  # of the ranking of the bar before; NaN if it is not known
 
-    def __init__(self, manifest: Manifest) -> None:
-        self._manifest = manifest
-        self._moments: dict[int, Floats] = {}
-        self.live_ics: dict[int, float] = {}
 
-    def observe(self, time: int, snapshot: Snapshot, previous: Ranking | None) -> None:
-        """`previous` is the ranking of the bar just before."""
-        manifest = self._manifest
-        if not snapshot.lacks(manifest.factors):
-            rows = np.random.default_rng(time).permutation(len(snapshot.values))[:SAMPLED_STOCKS]
-            values = snapshot.select(manifest.factors)[rows]
-            values = values[screen(values, manifest.scaling) == RowState.VALID]
-            if len(values):
-                deviations = np.where(manifest.factor_deviations, manifest.factor_deviations, np.nan)
-                scores = (values - manifest.factor_means) / deviations
-                moments = np.array([scores.mean(axis=0), np.square(scores).mean(axis=0)])
-                self._moments = _last(self._moments | {time: moments}, WINDOW)
-        if previous and previous.stocks_ranked and not snapshot.lacks([RETURN_COLUMN]):
-            returns = np.append(snapshot.select([RETURN_COLUMN]), np.nan)
-            rows = positions(as_symbols(previous.to_polars()["symbol"]), snapshot.symbols)
-            [rank_ic] = ic_by_bar(previous.table["score"].to_numpy()[None], returns[rows][None])[1]
-            if np.isfinite(rank_ic):
-                self.live_ics = _last(self.live_ics | {time: float(rank_ic)}, KEPT_ICS)
+class Drift(NamedTuple):
+    """In training deviations: how far the mean has moved, and the deviation now."""
 
-    def drift(self) -> dict[str, tuple[float, float]]:
-        """Each factor's mean and deviation over recent bars, in training deviations from the training mean.
+    shift: float
+    spread: float
 
-        A whole window is averaged, since a market-wide factor such as the time of day swings within one.
-        """
-        if not self._moments:
+
+class Health(NamedTuple):
+    """One version's recent bars, oldest first."""
+
+    ranker: Ranker
+    bars: Mapping[int, BarHealth]
+
+    def live_ics(self) -> dict[int, float]:
+        return {time: bar.rank_ic for time, bar in self.bars.items() if np.isfinite(bar.rank_ic)}
+
+    def drift(self) -> dict[str, Drift]:
+        """Over no less than a window, since a market-wide factor such as the time of day swings within one."""
+        moments = [bar.moments for bar in self.bars.values() if bar.moments is not None][-WINDOW:]
+        if len(moments) < WINDOW:
             return {}
-        mean, square = np.mean(list(self._moments.values()), axis=0)
+        mean, square = np.mean(moments, axis=0)
         spread = np.sqrt(np.maximum(square - mean**2, 0))
+        deviations = self.ranker.scorer.bundle.manifest.factor_deviations
         return {
-            name: (m, s)
-            for name, m, s in zip(self._manifest.factors, mean, spread, strict=True)
-            if np.isfinite(m)
+            factor: Drift(mean[column] / deviations[column], spread[column] / deviations[column])
+            for column, factor in enumerate(self.ranker.factors)
+            if deviations[column]
         }
 
 
-def _last(by_time: dict, count: int) -> dict:
-    return dict(sorted(by_time.items())[-count:])
+class HealthRecord:
+    """Each model's health. It starts again from the kept bars after a restart or a change of version."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._known: dict[str, Health] = {}
+
+    def of(self, ranker: Ranker, index: Index) -> Health:
+        with self._lock:
+            known = self._known.get(ranker.name)
+            oldest = ranker.scorer.clock.shift(index.newest, 1 - RECENT_BARS) if index.newest else 0
+            keys = index.keys
+            bars = {
+                time: bar
+                for time, bar in (known.bars if known and known.ranker is ranker else {}).items()
+                if time >= oldest and (time <= index.dropped_until or bar.key == keys.get(time))
+            }
+            for time in keys.keys() - bars.keys():
+                if time >= oldest:
+                    with suppress(IndexMovedError):  # replaced or dropped meanwhile
+                        bars[time] = _examine(ranker, index, time)
+            self._known[ranker.name] = Health(ranker, dict(sorted(bars.items())))
+            return self._known[ranker.name]
+
+
+def _examine(ranker: Ranker, index: Index, time: int) -> BarHealth:
+    snapshot = ranker.archive.bar(index, time)
+    values = _usable_rows(ranker, time, snapshot)
+    moments = None
+    if len(values):
+        centred = values - np.array(ranker.scorer.bundle.manifest.factor_means)
+        moments = np.array([centred.mean(axis=0), np.einsum("sf,sf->f", centred, centred) / len(values)])
+    rank_ic = _rank_ic(_ranking_before(ranker, index, time), snapshot)
+    return BarHealth(index.bars[time].key, len(values), moments, rank_ic)
+
+
+def _usable_rows(ranker: Ranker, time: int, snapshot: Snapshot) -> Floats:
+    if snapshot.lacks(ranker.factors):
+        return np.empty((0, len(ranker.factors)), np.float32)
+    scorer, values = ranker.scorer, snapshot.select(ranker.factors)
+    usable = screen(values, scorer.bundle.manifest.scaling) == RowState.VALID
+    if scorer.universe:
+        usable &= positions(snapshot.symbols, scorer.members(time)) >= 0
+    return values[usable]
+
+
+def _ranking_before(ranker: Ranker, index: Index, time: int) -> Ranking | None:
+    """The last ranking served for the bar before, if this version made it."""
+    before, state = ranker.scorer.clock.shift(time, -1), index.models.get(ranker.name)
+    for entry in reversed(state.served if state else ()):
+        if entry.time == before:
+            ranking = ranker.archive.ranking(entry.sequence)
+            return ranking if ranking.model_version == ranker.version else None
+    return None
+
+
+def _rank_ic(ranking: Ranking | None, snapshot: Snapshot) -> float:
+    if not ranking or not ranking.stocks_ranked or snapshot.lacks([RETURN_COLUMN]):
+        return np.nan
+    returns = np.append(snapshot.select([RETURN_COLUMN]), np.nan)
+    rows = positions(as_symbols(ranking.to_polars()["symbol"]), snapshot.symbols)
+    return float(ic_by_bar(ranking.table["score"].to_numpy()[None], returns[rows][None])[1][0])

@@ -3,13 +3,15 @@
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from ..core import Overview
 from ..errors import UnavailableError
+from ..gauges import Gauges
+from ..overview import Overview, overview_of
 from .context import Context, Model
 
 
 def operation_routes(context: Context) -> APIRouter:
     core, router = context.core, APIRouter()
+    core.metrics.registry.register(Gauges(core))
 
     @router.get("/healthz")
     async def alive() -> dict[str, str]:
@@ -31,6 +33,6 @@ def operation_routes(context: Context) -> APIRouter:
     @router.get("/v1/overview")
     def overview(model: Model = None) -> Overview:
         """The window's bars, recent latencies and live IC."""
-        return core.overview(core.roster.name(model))
+        return overview_of(core, core.roster.name(model))
 
     return router
