@@ -22,7 +22,8 @@ class Baseline(nn.Module):
 class Forecaster(Baseline):
     """Forecasts a few latent series inside reversible instance normalisation, and mixes the forecasts.
 
-    Each forecast gets its series' mean and spread back, so the factors' levels reach the score.
+    Each forecast gets its series' level and spread back, so the factors' levels reach the score. The level is
+    the last value: from the mean, a model spends many steps only on finding that value again.
     """
 
     channels = 8
@@ -36,7 +37,7 @@ class Forecaster(Baseline):
 
     def next_values(self, series: Tensor) -> Tensor:
         """[windows, series, 16] -> [windows, series]."""
-        level = series.mean(dim=-1, keepdim=True)
+        level = series[..., -1:]
         centred = series - level
         spread = (centred.square().mean(dim=-1, keepdim=True) + 1e-5).sqrt()
         return torch.addcmul(level, self.forecast(centred / spread), spread).squeeze(-1)
@@ -105,7 +106,7 @@ def affinity(query: Tensor, key: Tensor) -> Tensor:
 
 
 def softmax(logits: Tensor) -> Tensor:
-    """Over the last axis. Torch's own kernel is several times slower on rows this short."""
+    """Over the last axis. Torch's own CPU kernel is several times slower on rows shorter than 16."""
     weights = (logits - logits.detach().amax(dim=-1, keepdim=True)).exp()
     return weights / weights.sum(dim=-1, keepdim=True)
 

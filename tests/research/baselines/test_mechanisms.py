@@ -57,8 +57,9 @@ def test_instance_normalisation_is_reversed(name):
 
 def test_rlinear_is_linear_between_its_normalisations():
     model, x = made("rlinear")
-    mean, spread = x.mean(dim=1), x.std(dim=1, correction=0)
-    expected = (x - mean[:, None]).mT @ model.linear.weight[0] + model.linear.bias * spread + mean
+    centred = x - x[:, -1:]
+    spread = centred.square().mean(dim=1).sqrt()
+    expected = centred.mT @ model.linear.weight[0] + model.linear.bias * spread + x[:, -1]
     assert_close(model.next_values(x.mT), expected)
 
 
