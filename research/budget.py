@@ -19,7 +19,7 @@ LEAST_STEPS = 400  # a model too slow for this many gets fewer stocks in each
 LEAST_STOCKS = 32
 TRIAL_STEPS = 5
 LEAST_STEP_SECONDS = 1e-4  # a coarse clock can read zero
-SPARE_RUNS = 1.25  # more are offered than should fit, so that a wrong estimate leaves no time unused
+SPARE_RUNS = 1.3  # more are offered than should fit, so that a wrong estimate leaves no time unused
 
 Timer = Callable[[], float]
 
@@ -129,7 +129,7 @@ def _paced(
         for _ in range(TRIAL_STEPS):
             learner.train_epoch(0)
             times.append(timer())
-        return max(float(np.diff(times).min()), LEAST_STEP_SECONDS)
+        return max(float(np.median(np.diff(times))), LEAST_STEP_SECONDS)
 
     affordable = seconds / (LEAST_STEPS * recipe.runs_per_step)
     stocks, cost = LEAST_STOCKS, seconds_a_run(LEAST_STOCKS)
