@@ -10,8 +10,7 @@ TAU = 1e-3
 
 def network(weights, x, valid=None):
     """Algorithm 1 on [stocks, 16, factors]. Beta is the mean of the stocks that are `valid` at a step."""
-    valid = torch.ones(x.shape[:2], dtype=torch.bool) if valid is None else valid
-    beta = torch.stack([x[valid[:, step], step].mean(0) for step in range(x.shape[1])])
+    beta = x.mean(0) if valid is None else torch.stack([x[valid[:, t], t].mean(0) for t in range(16)])
     alpha = x - beta
     x = alpha * torch.where(alpha.abs() > TAU, weights["denoise.alpha_scale"], 1.0)
     x = x + beta * weights["denoise.beta_scale"]
@@ -20,8 +19,7 @@ def network(weights, x, valid=None):
         return value @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
 
     z = linear("project", x)
-    z = (z - z.mean(-1, keepdim=True)) / (z.var(-1, keepdim=True, correction=0) + 1e-5).sqrt()
-    z = (z * weights["norm.weight"] + weights["norm.bias"]).relu()
+    z = torch.layer_norm(z, z.shape[-1:], weights["norm.weight"], weights["norm.bias"]).relu()
     gated = z * linear("gate", z).softmax(1)
     pooled = torch.cat([gated[:, -1], gated.max(1).values], -1)
     return linear("head.out", linear("head.hidden", pooled).relu())[:, 0]
@@ -36,7 +34,7 @@ def loss_terms(scores, returns):
 
     order, fifth = returns.argsort(), max(len(returns) // 5, 1)
     error = (scores - returns).abs()
-    spearman = pearson(*(torch.tensor(rankdata(side.detach())) for side in (scores, returns)))
+    spearman = pearson(*(torch.tensor(rankdata(side.detach().cpu())) for side in (scores, returns)))
     return {
         "rank": (0.1 - (scores[order[-fifth:]].mean() - scores[order[:fifth]].mean())).clamp(min=0),
         "huber": torch.where(error < 1, error**2 / 2, error - 0.5).mean(),

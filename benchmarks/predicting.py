@@ -1,0 +1,29 @@
+"""`predict` over a dataset of 5,000 by 400, beside `window.onnx` on each window."""
+
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import in_turn, print_table, print_times, seconds
+from benchmarks.workload import planted_dataset, trained_bundle
+from transalpha.model.bundle import WINDOW_GRAPH
+from transalpha.model.filters import WINDOW
+from transalpha.model.onnx_engine import open_session
+from transalpha.model.predict import predict
+
+BARS = 320
+
+
+def main(folder: Path, rounds: int = 5) -> None:
+    bundle, dataset = trained_bundle(folder), planted_dataset(folder / "predicting", BARS)
+    session = open_session(bundle.files[WINDOW_GRAPH])
+    window = {"factors": np.ascontiguousarray(dataset.values(range(WINDOW)).swapaxes(0, 1))}
+    windows = BARS - WINDOW + 1
+    rivals = {
+        "predict, a window, from disk to Parquet": lambda _: (
+            seconds(predict, bundle, dataset, folder / "scores.parquet", device="cpu") / windows
+        ),
+        "window.onnx, already in memory": lambda _: seconds(session.run, None, window),
+    }
+    ours, theirs = print_times(in_turn(rivals, rounds, warm_up=1)).values()
+    print_table(["times faster"], [[theirs / ours]])
