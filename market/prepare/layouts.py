@@ -40,12 +40,14 @@ def stock_in_name(chunk: Chunk, reading: Reading, calendar: str) -> str | None:
 
     if reading.layout == "wide" or (not reading.layout and mostly(_A_SHARE)):
         return None
-    if code := next(filter(None, map(_A_SHARE.search, chunk.names[:2])), None):
+    code = next(filter(None, map(_A_SHARE.search, chunk.names[:2])), None)
+    if code and calendar == CHINESE_CALENDAR:
         exchange = code[1] or code[3]
         return canonical(f"{code[2]}.{exchange}" if exchange else code[2], calendar)
     stem = factor_in_name(chunk).partition("_")[0]
     has_prices = "close" in chunk.roles and len(names) <= MOST_PRICE_COLUMNS
-    if chunk.names[0].isdigit() and len(chunk.names[0]) < 6:
+    # Six digits that are no A-share's code are a year and a month, but elsewhere they are a code.
+    if chunk.names[0].isdigit() and len(chunk.names[0]) <= (5 if calendar == CHINESE_CALENDAR else 6):
         stem = chunk.names[0]
     named, spread = bool(_TICKER.fullmatch(stem)), mostly(_TICKER) and not has_prices
     if reading.layout or (named and not spread) or (has_prices and calendar != CHINESE_CALENDAR):

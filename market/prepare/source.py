@@ -42,10 +42,21 @@ class Source:
                 yield from read_chunks(file, self.reading.columns)
 
         times = TimeReader(self.reading.zone(self.clock), chunks, self.reading.day_first)
-        work: list[tuple[Path, Content]] = [(file, content) for file in files if file not in label_files]
+        # A label file may lie in a folder of the others.
+        own = [file for file in files if file not in label_files] or files
+        work: list[tuple[Path, Content]] = [(file, content) for file in own]
         work.extend((file, "labels") for file in label_files)
-        for _ in progress(self._read_files(work, times), "Reading"):
-            pass
+        for file, its_content in progress(work, "Reading files") if len(work) > 1 else work:
+            pieces = read_chunks(file, self.reading.columns)
+            written = min(file.stat().st_mtime, self.now)
+            source = None
+            for chunk in progress(pieces, f"Reading pieces of {file.name}") if len(work) == 1 else pieces:
+                if chunk.source != source:
+                    source = chunk.source
+                    self.tables.append(
+                        Table(source, file, len(self.tables), written, its_content == "labels")
+                    )
+                self._add(chunk, its_content, self.tables[-1], times)
         self.spill.flush()
         self.reader.finish()
         if all(table.are_labels or not table.last for table in self.tables):
@@ -97,17 +108,6 @@ class Source:
                 f"a gap of over a year has {' and '.join(rows)} beside it: "
                 "correct the date, or prepare the periods apart"
             )
-
-    def _read_files(self, work: Sequence[tuple[Path, Content]], times: TimeReader) -> Iterator[None]:
-        for file, content in work:
-            written = min(file.stat().st_mtime, self.now)
-            for chunk in read_chunks(file, self.reading.columns):
-                if not self.tables or self.tables[-1].name != chunk.source:
-                    self.tables.append(
-                        Table(chunk.source, file, len(self.tables), written, content == "labels")
-                    )
-                self._add(chunk, content, self.tables[-1], times)
-                yield
 
     def _add(self, chunk: Chunk, content: Content, table: Table, times: TimeReader) -> None:
         if not {"time", "date"} & chunk.roles.keys():

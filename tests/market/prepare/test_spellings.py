@@ -117,6 +117,14 @@ def test_large_row_numbers_are_not_symbols(tmp_path):
     assert made(tmp_path, bars=[file]).dataset.manifest.symbols == ["600000.SH"]
 
 
+@pytest.mark.parametrize(
+    ("calendar", "name", "symbol"), [("XNYS", "brk.b_30min", "BRK.B"), ("XKRX", "005930", "005930")]
+)
+def test_a_file_named_after_a_stock_of_another_market(tmp_path, calendar, name, symbol):
+    file = saved(tmp_path, bars(Clock(calendar, 30), symbols=["A"]).drop(columns="symbol"), f"{name}.csv")
+    assert made(tmp_path, bars=[file], market=Market(calendar, 30)).dataset.manifest.symbols == [symbol]
+
+
 def test_a_folder_by_day_with_the_date_in_the_name(tmp_path, clean):
     for day, rows in STARTS.groupby(STARTS.time.dt.date):
         saved(tmp_path / "in", rows.assign(time=rows.time.dt.strftime("%H:%M")), f"bars_{day:%Y%m%d}.csv")
