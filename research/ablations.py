@@ -26,12 +26,12 @@ class WithoutPooling(nn.Module):
     def __init__(self, network: TransAlpha) -> None:
         super().__init__()
         width = network.project.out_features
-        self.encoder = network
-        self.head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
-        del network.head
+        network.head.hidden = nn.Linear(width, width)
+        self.network = network
 
     def score_run(self, factors: Tensor, valid: Tensor, averaged: Tensor) -> Tensor:
-        return self.head(weighted_mean(self.encoder.encode_run(factors, valid, averaged))).squeeze(-1)
+        mean = weighted_mean(self.network.encode_run(factors, valid, averaged))
+        return self.network.head(mean[..., :0], mean)
 
 
 def weighted_mean(bars: Pool[Tensor]) -> Tensor:

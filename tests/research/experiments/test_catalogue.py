@@ -54,8 +54,10 @@ def test_an_ablation_is_the_window_form_without_its_part(dataset, ablation):
     gated = z / 16 if ablation is without_tag else z * logits.softmax(dim=0)
     count = sum(parameter.numel() for parameter in whole.parameters())
     network = ablation(whole)
-    pooled = (gated.sum(dim=0),) if ablation is WithoutPooling else (gated[-1], gated.amax(dim=0))
-    torch.testing.assert_close(
-        network.score_run(factors, everyone, everyone)[1], network.head(*pooled).flatten()
+    pooled = (
+        (torch.zeros(6, 0), gated.sum(dim=0))
+        if ablation is WithoutPooling
+        else (gated[-1], gated.amax(dim=0))
     )
+    torch.testing.assert_close(network.score_run(factors, everyone, everyone)[1], whole.head(*pooled))
     assert sum(parameter.numel() for parameter in network.parameters()) < count
