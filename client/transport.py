@@ -48,7 +48,7 @@ class Transport:
         params = {name: value for name, value in query.items() if value is not None}
         headers = {**headers, "content-length": str(sum(map(len, body)))} if body else headers
         for attempt in itertools.count():
-            content = _chunks(body) if body else None
+            content = in_chunks(body) if body else None
             request = self.http.build_request(method, path, params=params, headers=headers, content=content)
             try:
                 response = self.http.send(request, stream=stream)
@@ -74,7 +74,7 @@ def pause(attempt: int) -> None:
     time.sleep(min(0.1 * 2 ** min(attempt, 10), LONGEST_PAUSE_SECONDS) * random.uniform(0.75, 1.25))
 
 
-def _chunks(body: Sequence[memoryview | bytes]) -> Iterator[Any]:
+def in_chunks(body: Sequence[memoryview | bytes]) -> Iterator[Any]:
     for piece in body:
         for start in range(0, len(piece), CHUNK_BYTES):
             yield piece[start : start + CHUNK_BYTES]
