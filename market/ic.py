@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from .arrays import Floats
 
@@ -41,7 +40,16 @@ def summarise_ic(ic: Floats, rank_ic: Floats) -> IcSummary:
 
 def average_ranks(values: Floats) -> Floats:
     """Ranks from 1 within each row; ties share their average, and NaN stays NaN."""
-    return pd.DataFrame(values).rank(axis=1).to_numpy()
+    missing = np.isnan(values)
+    # Sorted without NaN, numpy's vectorised sort is several times quicker than pandas' or scipy's ranking.
+    keys = np.where(missing, np.inf, values.clip(max=np.finfo(values.dtype).max))
+    order = (keys.argsort(axis=1) + np.arange(len(keys))[:, None] * keys.shape[1]).ravel()
+    ordered = keys.ravel()[order].reshape(keys.shape)
+    starts = np.flatnonzero(np.c_[np.ones(len(keys), bool), ordered[:, 1:] != ordered[:, :-1]])
+    tied = np.diff(starts, append=keys.size)
+    ranks = np.empty(keys.size)
+    ranks[order] = np.repeat(starts % keys.shape[1] + (tied + 1) / 2, tied)
+    return np.where(missing, np.nan, ranks.reshape(keys.shape))
 
 
 def _pearson(left: Floats, right: Floats) -> Floats:

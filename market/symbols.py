@@ -75,6 +75,7 @@ def positions(symbols: Symbols, within: Symbols) -> Ints:
     return pc.index_in(symbols, within).fill_null(-1).to_numpy()
 
 
+@lru_cache(maxsize=1 << 18)
 def daily_limit(symbol: str) -> float:
     """The board's usual daily price limit as a fraction, or NaN for a symbol that is no A-share."""
     return next((limit for board, limit in DAILY_LIMITS.items() if re.fullmatch(board, symbol)), np.nan)
