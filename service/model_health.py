@@ -47,7 +47,7 @@ class Health(NamedTuple):
         return {time: bar.rank_ic for time, bar in self.bars.items() if np.isfinite(bar.rank_ic)}
 
     def drift(self) -> dict[str, Drift]:
-        """Over no less than a window, since a market-wide factor such as the time of day swings within one."""
+        """Over a whole window, since a market-wide factor such as the time of day swings within one."""
         moments = [bar.moments for bar in self.bars.values() if bar.moments is not None][-WINDOW:]
         if len(moments) < WINDOW:
             return {}

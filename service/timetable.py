@@ -13,7 +13,7 @@ def in_trading_hours(clock: Clock, now: float) -> bool:
 
 
 def overdue_seconds(clock: Clock, newest: int | None, now: float) -> float:
-    """How long ago the bar after `newest` closed, or 0. An empty store awaits the last trading day's first."""
+    """How long ago the bar after `newest` closed, or 0. An empty store awaits the day's first bar."""
     if newest is not None:
         return max(now - clock.shift(newest, 1), 0)
     due = clock.last_closed(now)

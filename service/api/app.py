@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
@@ -13,9 +14,12 @@ from .context import Context
 from .documents import PROBLEMS
 from .models import model_routes
 from .operations import operation_routes
+from .page import page_routes
 from .problems import HANDLED, problem_response
 from .rankings import ranking_routes
 from .snapshots import snapshot_routes
+
+READER_THREADS = 8
 
 
 def create_app(core: Core, closing: Callable[[], bool]) -> FastAPI:
@@ -24,6 +28,9 @@ def create_app(core: Core, closing: Callable[[], bool]) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # Posts queue for the desk on these threads, and must leave some for the readers.
+        threads = ThreadPoolExecutor(core.settings.max_bodies + READER_THREADS)
+        asyncio.get_running_loop().set_default_executor(threads)
         watching = asyncio.create_task(context.watcher.watch())
         yield
         watching.cancel()
@@ -41,7 +48,7 @@ def create_app(core: Core, closing: Callable[[], bool]) -> FastAPI:
         docs_url=None,  # its page loads scripts from another site
         redoc_url=None,
     )
-    for routes in ranking_routes, snapshot_routes, model_routes, operation_routes:
+    for routes in ranking_routes, snapshot_routes, model_routes, operation_routes, page_routes:
         app.include_router(routes(context))
     app.add_middleware(AccessControl, core.settings, core.metrics)
     return app

@@ -1,0 +1,40 @@
+// Calls to the service. The key goes in a header, never in an address.
+
+export class Refusal extends Error {
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+const ANSWER_MS = 12_000;
+const SILENCE_MS = 25_000; // the service sends a heartbeat every 10 seconds
+
+async function call(path, query, signal) {
+  const key = sessionStorage.getItem("key");
+  const headers = key ? { Authorization: `Bearer ${key}` } : {};
+  const response = await fetch(`${path}?${new URLSearchParams(query)}`, { headers, signal, cache: "no-store" });
+  if (!response.ok) throw new Refusal(response.status, (await response.json()).detail);
+  return response;
+}
+
+export async function get(path, query = {}) {
+  return (await call(path, query, AbortSignal.timeout(ANSWER_MS))).json();
+}
+
+/** Calls `onEvent` whenever the model's stream says anything, until the stream ends or `stop` is aborted. */
+export async function listen(model, stop, onEvent) {
+  const watch = () => setTimeout(() => stop.abort(), SILENCE_MS);
+  let watchdog = watch();
+  try {
+    // EventSource cannot send a key.
+    const reader = (await call("v1/rankings/stream", { model, top: 0 }, stop.signal)).body.getReader();
+    while (!(await reader.read()).done) {
+      clearTimeout(watchdog);
+      watchdog = watch();
+      onEvent();
+    }
+  } finally {
+    clearTimeout(watchdog);
+  }
+}

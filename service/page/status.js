@@ -1,0 +1,126 @@
+// Keeps the page in step with the service. The stream only says when to look again.
+
+import { Refusal, get, listen } from "./api.js";
+import { ROWS, showBoard, showCountdown, stateOf } from "./board.js";
+import { byId, element, fill, stampOf } from "./dom.js";
+import { showStock, showStory } from "./stock.js";
+
+const LEAST_PAUSE_MS = 500; // a fast replay must not make the page a load on the service
+const POLL_MS = 3000;
+
+let model = new URLSearchParams(location.search).get("model");
+let models = null;
+let symbol = "";
+let overview = null;
+let stream = null;
+let refreshSoon = () => {};
+
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+async function refresh() {
+  models ??= (await get("v1/models")).models.map((info) => info.name);
+  model ??= models[0];
+  const query = model ? { model } : {};
+  const choices = new Set(model ? [...models, model] : []);
+  fill("model", [...choices].map((name) => element("option", { value: name, defaultSelected: name === model }, name)));
+  byId("model").hidden = !model;
+  const ranking = await get("v1/rankings/latest", { ...query, top: ROWS, bottom: ROWS });
+  overview = await get("v1/overview", query);
+  showBoard(ranking, overview);
+  const [state, tone] = stateOf(ranking);
+  show("board", state, noticeOf(ranking), tone);
+  follow(ranking.model);
+  await findStock();
+}
+
+function noticeOf({ status, stale, time, reason, missing_bars }) {
+  const missing = missing_bars.length && missing_bars.length <= 4 ? ` (${missing_bars.map(stampOf).join(", ")})` : "";
+  const why = status === "ranked" ? "" : `No ranking: ${reason}${missing}. `;
+  return why + (stale && time ? `The newest bar is of ${stampOf(time)}, and a later one is due.` : "");
+}
+
+function show(part, state, notice, tone) {
+  byId("board").hidden = byId("search").hidden = part !== "board";
+  byId("board").className = "";
+  byId("sign-in").hidden = part !== "sign-in";
+  byId("sign-out").hidden = part === "sign-in" || !sessionStorage.getItem("key");
+  Object.assign(byId("notice"), { hidden: !notice, className: tone });
+  fill("notice", [notice]);
+  document.title = `${state} · TransAlpha`;
+}
+
+function showFailure(error) {
+  models = null;
+  if (error.status === 401) {
+    return show("sign-in", "Locked", sessionStorage.getItem("key") ? "The service does not know this key." : "", "bad");
+  }
+  const cause = error instanceof Refusal ? `Not ready: ${error.message}.` : "The service does not answer.";
+  show(overview ? "board" : null, "Down", cause + (overview ? " What is shown below is out of date." : ""), "bad");
+  byId("board").className = "cut-off";
+  Object.assign(byId("state"), { textContent: "Unknown", className: "bad" });
+}
+
+function follow(name) {
+  if (stream) return;
+  stream = new AbortController();
+  // The next refresh reports a failure, and opens the stream again.
+  listen(name, stream, () => refreshSoon()).catch(() => {}).finally(() => (stream = null));
+}
+
+async function findStock() {
+  const asked = symbol;
+  if (!asked) return (byId("stock").hidden = true);
+  try {
+    const stock = await get(`v1/stocks/${encodeURIComponent(asked)}`, { model });
+    if (asked === symbol) showStock(stock);
+  } catch (error) {
+    if (asked === symbol) showStory(asked, error instanceof Refusal ? `${error.message}.` : "The service does not answer.");
+  }
+}
+
+async function search(text) {
+  byId("symbol").value = symbol = text.trim();
+  await findStock();
+  byId("stock").scrollIntoView({ block: "nearest" });
+}
+
+function onSubmit(id, act) {
+  byId(id).addEventListener("submit", (event) => {
+    event.preventDefault();
+    act();
+  });
+}
+
+onSubmit("search", () => search(byId("symbol").value));
+onSubmit("sign-in", () => {
+  sessionStorage.setItem("key", byId("key").value.trim());
+  location.reload();
+});
+byId("symbol").addEventListener("input", ({ target }) => target.value || search(""));
+byId("board").addEventListener("click", ({ target }) => target.name === "stock" && search(target.value));
+byId("model").addEventListener("change", ({ target }) => (location.search = new URLSearchParams({ model: target.value })));
+byId("sign-out").addEventListener("click", () => {
+  sessionStorage.removeItem("key");
+  location.reload();
+});
+
+const root = document.documentElement;
+root.dataset.theme = localStorage.getItem("theme") ?? "";
+byId("theme").addEventListener("click", () => {
+  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  localStorage.setItem("theme", (root.dataset.theme = dark ? "light" : "dark"));
+});
+
+setInterval(() => overview && showCountdown(overview), 1000);
+for (;;) {
+  const woken = new Promise((resolve) => (refreshSoon = resolve));
+  try {
+    await refresh();
+  } catch (error) {
+    showFailure(error);
+    if (error.status === 401) break;
+  }
+  await pause(LEAST_PAUSE_MS);
+  await Promise.race([woken, pause(POLL_MS)]);
+}
+stream?.abort();
