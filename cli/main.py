@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..market.errors import TransAlphaError
-from . import demo, evaluate, feed, inputs, prepare, remote, research, serve, train
+from . import demo, evaluate, feed, inputs, prepare, remote, research, retrain, serve, train
 
 TRAIN_EXTRA = {
     "torch",
@@ -31,6 +31,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command(cls=inputs.ManyPaths)(prepare.prepare)
 app.command()(train.train)
+app.command()(retrain.retrain)
 app.command()(train.export)
 app.command()(train.predict)
 app.command()(evaluate.evaluate)
