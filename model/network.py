@@ -33,6 +33,12 @@ class Scaler(nn.Module):
         return scaled
 
 
+def cross_section_mean(x: Tensor, averaged: Tensor) -> Tensor:
+    """[..., stocks, factors] -> [..., 1, factors], over the `averaged` stocks."""
+    weights = averaged.to(x.dtype).unsqueeze(-2)  # [..., 1, stocks]
+    return weights @ x / weights.sum(-1, keepdim=True).clamp(min=1)
+
+
 class Denoise(nn.Module):
     """Cross-sectional denoising (CSD). The two parts are returned apart, since beta is one row a step."""
 
@@ -40,11 +46,14 @@ class Denoise(nn.Module):
         super().__init__()
         self.alpha_scale = nn.Parameter(torch.ones(factors))
         self.beta_scale = nn.Parameter(torch.ones(factors))
+        self.beta_noise = 0.0
 
     def forward(self, x: Tensor, averaged: Tensor) -> tuple[Tensor, Tensor]:
-        weights = averaged.to(x.dtype).unsqueeze(-2)  # [..., 1, stocks]
-        beta = weights @ x / weights.sum(-1, keepdim=True).clamp(min=1)  # [..., 1, factors]
+        beta = cross_section_mean(x, averaged)
         alpha = x - beta
+        if self.training and self.beta_noise:
+            # Beta all but names the bar, so without noise the network learns the training bars by heart.
+            beta = beta + self.beta_noise * torch.randn_like(beta)
         # Equal to alpha * (alpha_scale where |alpha| > tau, else 1).
         return torch.addcmul(
             alpha, functional.hardshrink(alpha, TAU), self.alpha_scale - 1

@@ -19,16 +19,22 @@ class Recipe(BaseModel):
     horizon: int = Field(1, ge=1, le=1024)
     entry: Entry = "close"
     label: Literal["raw", "zscore", "rank"] = "rank"
+    loss: Literal["paper", "squared"] = "squared"
+    common_moves: int = Field(10, ge=0, le=256)
     width: int = Field(64, ge=1, le=4096)
-    dropout: float = Field(0.1, ge=0, lt=1)
-    clip: float | None = Field(5.0, gt=0)
+    dropout: float = Field(0.0, ge=0, lt=1)
+    beta_noise: float = Field(0.15, ge=0)
+    head_gain: float = Field(8.0, gt=0)
+    gate_gain: float = Field(0.02, gt=0)
+    clip: float | None = Field(3.0, gt=0)
     keep_unit_scale: bool = False
     epochs: int = Field(12, ge=1)
     patience: int = Field(5, ge=1)
-    learning_rate: float = Field(3e-3, gt=0)
-    schedule: Literal["inverse_sqrt", "cosine"] = "cosine"
-    weight_decay: float = Field(0.0, ge=0)
-    average_epochs: float = Field(1.0, ge=0)
+    optimiser: Literal["adam", "muon"] = "muon"
+    learning_rate: float = Field(6e-3, gt=0)
+    schedule: Literal["inverse_sqrt", "cosine", "constant"] = "constant"
+    weight_decay: float = Field(0.3, ge=0)
+    average_epochs: float = Field(4.0, ge=0)
     run_length: int = Field(16, ge=1)
     runs_per_step: int = Field(1, ge=1)
 
@@ -37,10 +43,16 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
         "label": "raw",
+        "loss": "paper",
+        "common_moves": 0,
         "width": 64,
         "dropout": 0.1,
+        "beta_noise": 0.0,
+        "head_gain": 1.0,
+        "gate_gain": 1.0,
         "clip": None,
         "keep_unit_scale": True,
+        "optimiser": "adam",
         "learning_rate": 1e-3,
         "schedule": "inverse_sqrt",
         "weight_decay": 0.0,

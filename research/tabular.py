@@ -14,7 +14,7 @@ from ..market.errors import InputError
 from ..market.ic import ic_by_bar, summarise_ic
 from ..market.progress import progress
 from ..market.scores import Scores
-from ..model.network import Scaler
+from ..model.network import Scaler, cross_section_mean
 from ..training.runs import RunSource
 
 MOST_VALUES = 1 << 28  # 1 GiB for a period's rows; past it, each bar gives a seeded sample of its stocks
@@ -40,6 +40,7 @@ class TabularModel:
     """`parameters` counts ridge's coefficients, or LightGBM's leaves."""
 
     source: RunSource
+    demeaned: bool
     predict: Callable[[Floats], Any]
     parameters: int
 
@@ -49,7 +50,7 @@ class TabularModel:
         for windows in _pieces(self.source, bars):
             if (ranked := self.source.ranked(windows)).any():
                 rows = values[windows.start - bars.start : windows.stop - bars.start]
-                rows[ranked] = self.predict(_features(self.source, windows)[ranked])
+                rows[ranked] = self.predict(_features(self.source, windows, self.demeaned)[ranked])
         return Scores(bars, values)
 
 
@@ -69,7 +70,7 @@ class _Table:
 
 def fit_ridge(source: RunSource) -> TabularModel:
     """Least squares, with the penalty that has the best validation Rank IC."""
-    train, valid = _tables(source)
+    train, valid = _tables(source, demeaned=True)
     rows, columns = train.features.shape
     gram, moments = np.zeros((columns, columns)), np.zeros(columns)
     centre = train.features.mean(axis=0, dtype=float)
@@ -79,12 +80,17 @@ def fit_ridge(source: RunSource) -> TabularModel:
         moments += piece.T @ train.labels[start : start + len(piece)] / rows
     solutions = (np.linalg.solve(gram + penalty * np.eye(columns), moments) for penalty in RIDGE_PENALTIES)
     best = max((w.astype(np.float32) for w in solutions), key=lambda w: valid.rank_ic(valid.features @ w))
-    return TabularModel(source, lambda features: features @ best, columns)
+    return TabularModel(source, True, lambda features: features @ best, columns)
 
 
-def fit_lightgbm(source: RunSource, parameters: Mapping[str, Any] | None = None) -> TabularModel:
-    """Boosted trees, cut at the round with the best validation Rank IC. `parameters` change `LIGHTGBM`."""
-    train, valid = _tables(source)
+def fit_lightgbm(
+    source: RunSource, parameters: Mapping[str, Any] | None = None, demeaned: bool = True
+) -> TabularModel:
+    """Boosted trees, cut at the round with the best validation Rank IC. `parameters` change `LIGHTGBM`.
+
+    With `demeaned` the trees get each factor as TransAlpha splits it, the bar's mean and the rest.
+    """
+    train, valid = _tables(source, demeaned)
     settings = {
         **LIGHTGBM,
         "min_data_in_leaf": min(LIGHTGBM["min_data_in_leaf"], len(train.labels) // LEAST_LEAVES),
@@ -111,16 +117,17 @@ def fit_lightgbm(source: RunSource, parameters: Mapping[str, Any] | None = None)
     log.info("LightGBM: %d rounds, validation Rank IC %.4f", rounds, history[rounds])
     best = lightgbm.Booster(model_str=booster.model_to_string(num_iteration=rounds))
     leaves = sum(tree["num_leaves"] for tree in best.dump_model()["tree_info"])
-    return TabularModel(source, best.predict, leaves)
+    return TabularModel(source, demeaned, best.predict, leaves)
 
 
-def _tables(source: RunSource) -> tuple[_Table, _Table]:
-    return _table(source, source.periods.train, "training"), _table(
-        source, source.periods.valid, "validation"
+def _tables(source: RunSource, demeaned: bool) -> tuple[_Table, _Table]:
+    periods = source.periods
+    return _table(source, periods.train, "training", demeaned), _table(
+        source, periods.valid, "validation", demeaned
     )
 
 
-def _table(source: RunSource, bars: range, name: str) -> _Table:
+def _table(source: RunSource, bars: range, name: str, demeaned: bool) -> _Table:
     pieces = list(_pieces(source, bars))
     labels = np.zeros((len(bars), len(source.dataset.symbols)), np.float32)
     chosen = np.zeros(labels.shape, bool)
@@ -129,12 +136,12 @@ def _table(source: RunSource, bars: range, name: str) -> _Table:
         labels[at], chosen[at] = (part.numpy() for part in source.targets(windows))
     if not chosen.any():
         raise InputError(f"the {name} period has no bar with three labelled stocks valid 16 bars in a row")
-    columns = len(source.dataset.factors)
+    columns = len(source.dataset.factors) * (2 if demeaned else 1)
     share = MOST_VALUES / (columns * int(chosen.sum()))
     chosen &= np.random.default_rng(source.recipe.seed).random(chosen.shape, np.float32) < share
     features, filled = np.empty((chosen.sum(), columns), np.float32), 0
     for windows, at in zip(progress(pieces, f"Reading the {name} rows"), places, strict=True):
-        rows = _features(source, windows)[chosen[at]]
+        rows = _features(source, windows, demeaned)[chosen[at]]
         features[filled : filled + len(rows)] = rows
         filled += len(rows)
     return _Table(features, labels[chosen], chosen)
@@ -144,8 +151,12 @@ def _pieces(source: RunSource, bars: range) -> Iterator[range]:
     return (windows for run in source.dataset.runs(bars) for windows in source.cut(run, len(run)))
 
 
-def _features(source: RunSource, windows: range) -> Floats:
-    """[windows, stocks, factors], scaled as for the networks."""
+def _features(source: RunSource, windows: range, demeaned: bool) -> Floats:
+    """[windows, stocks, columns], scaled as for the networks."""
     run = source.run(windows, torch.device("cpu"))
     last = slice(-len(windows), None)
-    return Scaler(source.scaling)(run.factors[last], run.valid[last]).numpy()
+    scaled = Scaler(source.scaling)(run.factors[last], run.valid[last])
+    if not demeaned:
+        return scaled.numpy()
+    beta = cross_section_mean(scaled, run.averaged[last])
+    return torch.cat([scaled - beta, beta.expand_as(scaled)], dim=-1).numpy()

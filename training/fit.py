@@ -18,7 +18,8 @@ from ..market.progress import progress
 from ..market.scores import Scores
 from ..model.filters import WINDOW
 from .checkpoint import Checkpoint
-from .loss import loss_by_bar, penalty
+from .loss import loss_by_bar, penalty, squared_error_by_bar
+from .optimiser import Optimiser, prepare
 from .runs import RunSource
 from .team import Team
 
@@ -91,12 +92,10 @@ class Learner:
     def __init__(self, network: Network, source: RunSource, team: Team) -> None:
         self.network, self._source, self._team = network, source, team
         self._recipe = recipe = source.recipe
+        prepare(network, recipe)
         self.average: Network = copy.deepcopy(network) if recipe.average_epochs else network
         self._parameters: list[nn.Parameter] = [p for p in network.parameters() if p.requires_grad]
-        matrices = [p for p in self._parameters if p.ndim > 1]
-        others = [p for p in self._parameters if p.ndim <= 1]
-        groups = [{"params": matrices, "weight_decay": recipe.weight_decay}, {"params": others}]
-        self._optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
+        self._optimiser = Optimiser(network, recipe)
 
     def train_epoch(self, epoch: int) -> float:
         """One pass over the training period. An epoch depends on the seed and the weights alone."""
@@ -125,7 +124,7 @@ class Learner:
 
         The team divides the runs, so each process sees whole cross-sections.
         """
-        device = self._team.device
+        device, paper = self._team.device, self._recipe.loss == "paper"
         for parameter in self._parameters:
             parameter.grad = torch.zeros_like(parameter)
         gradients = [p.grad for p in self._parameters if p.grad is not None]
@@ -135,7 +134,10 @@ class Learner:
             if (labelled := mask.any(dim=1)).any():
                 run = self._source.run(windows, device)
                 scores = self.network.score_run(run.factors, run.valid, run.averaged)
-                loss = loss_by_bar(scores[labelled], labels[labelled], mask[labelled]).sum()
+                sides = scores[labelled], labels[labelled], mask[labelled]
+                loss = (
+                    loss_by_bar(*sides) if paper else squared_error_by_bar(*sides, run.common_moves)
+                ).sum()
                 loss.backward()
                 loss_and_bars += torch.stack([loss.detach(), labelled.sum()])
         self._team.add_up([*gradients, loss_and_bars])
@@ -146,6 +148,8 @@ class Learner:
             raise InputError("training diverged: the loss is not finite, so lower the learning_rate")
         for gradient in gradients:
             gradient /= bars
+        if not paper:
+            return total / bars
         weight_penalty = penalty(self._parameters)
         weight_penalty.backward()
         return total / bars + weight_penalty.item()
@@ -163,13 +167,7 @@ class Learner:
     @torch.no_grad()
     def _update(self, epoch: int, done: int, steps: int) -> None:
         recipe = self._recipe
-        if recipe.schedule == "cosine":
-            share = (1 + math.cos(math.pi * (epoch + done / steps) / recipe.epochs)) / 2
-        else:
-            share = 1 / math.sqrt(epoch + 1)
-        for group in self._optimiser.param_groups:
-            group["lr"] = recipe.learning_rate * share
-        self._optimiser.step()
+        self._optimiser.step(epoch + done / steps)
         if recipe.average_epochs:
             # Early on the memory is short, so the average soon forgets the random start.
             memory = min(recipe.average_epochs * steps, (epoch * steps + done) / 4)

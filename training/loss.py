@@ -1,4 +1,4 @@
-"""The paper's five-part loss, over many cross-sections at once.
+"""The paper's five-part loss and a plain squared error, over many cross-sections at once.
 
 Scores, labels and `mask` are [bars, stocks]; stocks outside `mask` take no part. Each term is [bars].
 """
@@ -19,6 +19,13 @@ TINY_VARIANCE = 1e-24  # keeps a constant cross-section's correlation at zero
 def loss_by_bar(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
     terms = loss_terms(scores, labels, mask)
     return torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum(dim=0)
+
+
+def squared_error_by_bar(scores: Tensor, labels: Tensor, mask: Tensor, common_moves: Tensor) -> Tensor:
+    """Generalised least squares on standardised labels: an error along a common move counts for less."""
+    errors = (scores - standardised(labels, mask)).where(mask, 0)
+    squares = errors.square().sum(dim=1) - (errors @ common_moves.T).square().sum(dim=1)
+    return squares / mask.sum(dim=1) / 2
 
 
 def penalty(parameters: Iterable[Tensor]) -> Tensor:

@@ -15,12 +15,14 @@ from ..market.universe import Universe
 from ..model.filters import WINDOW, RowState, averaged, complete, screen
 from ..model.recipe import Recipe
 from ..model.scaling import fit_scaling
+from .common_moves import find_common_moves
 from .loss import average_ranks, standardised
 from .splits import Periods
 
 SAMPLE_VALUES = 1 << 25
 SAMPLE_BARS = 1021  # a prime, so that the sample is not in step with the day
 LABEL_CLIP = 3
+COMMON_MOVE_BARS = 4096
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,11 @@ class Run:
     valid: Tensor  # [bars, stocks]
     averaged: Tensor  # [bars, stocks]: who makes beta
     ranked: Tensor  # [windows, stocks]
+    common_moves: Tensor  # [directions, stocks]
 
 
 class RunSource:
-    """Cuts runs from a dataset. The scaling comes from the training period alone."""
+    """Cuts runs from a dataset. The scaling and the common moves come from the training period alone."""
 
     def __init__(self, dataset: Dataset, periods: Periods, recipe: Recipe, universe: Universe | None) -> None:
         self.dataset, self.periods, self.recipe, self.universe = dataset, periods, recipe, universe
@@ -49,13 +52,15 @@ class RunSource:
             raise InputError("no training row has every factor: drop the sparse factors, or fill them in")
         self.factor_means: list[float] = sample.mean(axis=0, dtype=float).tolist()
         self.factor_deviations: list[float] = [float(column.std(dtype=float)) for column in sample.T]
+        self.common_moves = self._common_moves()
 
     def run(self, windows: range, device: torch.device) -> Run:
         """The run whose windows end at the bars `windows`, none of which is among the first 15."""
         bars = range(windows.start - WINDOW + 1, windows.stop)
         valid = self._valid_in(bars)
         parts = self.dataset.values(bars), valid, averaged(valid, self._members[bars.start : bars.stop])
-        return Run(*(torch.from_numpy(part).to(device) for part in (*parts, self.ranked(windows))))
+        tensors = *map(torch.from_numpy, (*parts, self.ranked(windows))), self.common_moves
+        return Run(*(tensor.to(device) for tensor in tensors))
 
     def ranked(self, windows: range) -> Mask:
         """[windows, stocks]: the members that pass both filters. Labels play no part in it."""
@@ -93,6 +98,17 @@ class RunSource:
                 self._valid[run.start : run.stop] = states.reshape(len(run), -1) == RowState.VALID
             self._screened[at] = True
         return self._valid[at]
+
+    def _common_moves(self) -> Tensor:
+        """From the ranks of the members' returns over the end of the training period."""
+        if not self.recipe.common_moves:
+            return torch.zeros(0, len(self.dataset.symbols))
+        pieces = []
+        for bars in self.dataset.runs(self.periods.train[-COMMON_MOVE_BARS:]):
+            returns = torch.from_numpy(self.dataset.labels(bars, self.recipe.horizon, self.recipe.entry))
+            known = returns.isfinite() & torch.tensor(self._members[bars.start : bars.stop])
+            pieces.append(standardised(average_ranks(returns.float(), known), known)[known.any(dim=1)])
+        return find_common_moves(torch.cat(pieces), self.recipe.common_moves)
 
     def _sample(self) -> Floats:
         bars, factors = self.periods.train, self.dataset.factors
