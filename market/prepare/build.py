@@ -143,6 +143,8 @@ def _counted(
     for block in progress(blocks, "Writing", len(cut(bars, prices.grid, len(description.factors)))):
         prices.tally.add(block)
         yield block
+    if len(prices.tally.empty_bars) == len(bars):
+        raise InputError("no stock has a value in any bar: every row is empty, or marked as a halt")
     label_files = [table.name for table in prices.grid.source.tables if table.are_labels]
     if label_files and not prices.tally.labels:
         raise InputError(f"no label in {listed(label_files, 3)} is for a time and symbol of the other files")

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..tables.sessions import Placed, place
 from .spill import KEY
 
+ENOUGH_BARS = 16
 ON_GRID_SHARE = 0.75  # finer bars put at most half of their rows on a coarser grid
 
 
@@ -28,6 +29,8 @@ class Table:
     opens_day: bool = False
     opens_afternoon: bool = False
     closes: bool = False
+    bars: int = 0
+    has_neighbours: bool = False
     marks_start: bool = False
     step: int = 0  # seconds
 
@@ -35,6 +38,9 @@ class Table:
         self.first, self.last = min(self.first, int(stamps.min())), max(self.last, int(stamps.max()))
         self.opens_day |= bool(placed.opens_day.any())
         self.opens_afternoon |= bool((placed.at_open & ~placed.opens_day).any())
+        bars = np.unique(placed.bar[~placed.at_open])
+        self.bars = max(self.bars, len(bars))
+        self.has_neighbours |= bool((np.diff(bars) == 1).any())
         self.closes |= bool(placed.at_close.any())
 
     @property
@@ -64,6 +70,8 @@ class Stamps:
         placed = place(self.seen["stamp"], self.clock)
         step = self._step(placed)
         tables = list(self.tables.values())
+        if coarse := [t.name for t in tables if t.bars >= ENOUGH_BARS and not t.has_neighbours]:
+            raise InputError(f"{coarse[0]} never has two bars in a row: its bars are longer than the others")
         # A table that runs past a close without a row there, but has one at an open, speaks for itself.
         plain = {t.number for t in tables if t.opens and not t.closes and t.last - t.first >= 86_400}
         others = [table for table in tables if table.number not in plain]

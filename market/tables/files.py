@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ..errors import InputError
 from . import delimited, lines
@@ -18,7 +17,9 @@ from .chunk import Chunk
 from .keys import with_keys
 from .media import reading
 from .names import Columns, require_distinct
+from .parquet import open_parquet, parquet_batches
 
+MAPPED_BYTES = 1 << 30
 SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|parq|pq|arrows?|feather|ipc|h5|hdf5?)(\.gz)?$", re.IGNORECASE)
 UNREAD = {
     b"PK\x03\x04": "a workbook or a zip archive",
@@ -95,14 +96,14 @@ def _chunks(path: Path, magic: bytes, columns: Columns) -> Iterator[tuple[str, C
 
 
 def _parquet(path: Path) -> Iterator[Piece]:
-    # Without a buffer size, pyarrow loads a whole row group however small the batches are.
-    with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-        for batch in file.iter_batches(rows_per_chunk(file.metadata.num_columns)):
+    with open_parquet(path) as file:
+        for batch in parquet_batches(file, rows_per_chunk(file.metadata.num_columns)):
             yield "", frame_of_arrow(batch, path)
 
 
 def _arrow(path: Path, has_footer: bool) -> Iterator[Piece]:
-    with pa.memory_map(str(path)) as file:
+    # One batch may be larger than memory. But a mapped file that is rewritten meanwhile kills the process.
+    with (pa.memory_map if path.stat().st_size > MAPPED_BYTES else pa.OSFile)(str(path), "r") as file:
         if has_footer:
             reader = pa.ipc.open_file(file)
             batches = (reader.get_batch(place) for place in range(reader.num_record_batches))

@@ -19,6 +19,7 @@ Pieces = Iterator[tuple[str, pl.DataFrame]]
 
 def read_hdf5(path: Path, rows_per_chunk: Callable[[int], int]) -> Pieces:
     """Pieces of each table, with its key if the file has several."""
+    h5py.File(path, "r").close()  # says in one line what is wrong with a damaged file
     with pd.HDFStore(path, "r") as store:
         keys = [key for key in store if "/meta/" not in key]
         for key in keys:

@@ -14,7 +14,7 @@ from transalpha.market.clock import Clock
 from transalpha.market.errors import InputError
 from transalpha.market.prepare import blocks, spill
 from transalpha.market.prepare.options import Market
-from transalpha.market.tables import lines
+from transalpha.market.tables import lines, parquet
 
 PRICES = ["open", "high", "low", "close"]
 
@@ -33,6 +33,8 @@ def shrink(monkeypatch, block, piece):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", block)
     monkeypatch.setattr(spill, "BUFFER_BYTES", 2 * piece)
     monkeypatch.setattr(lines, "CHUNK_BYTES", piece)
+    monkeypatch.setattr(parquet, "LARGE_ROW_GROUP_BYTES", piece)
+    monkeypatch.setattr(parquet, "COLUMNS_AT_ONCE", 4 if piece < 1 << 16 else 60)
 
 
 @pytest.fixture(scope="module")

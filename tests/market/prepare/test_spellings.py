@@ -42,6 +42,7 @@ SPELLINGS = {
     "old Mac line ends": TEXT.replace("\n", "\r"),
     "BOM and CRLF": TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
     "gzip": gzip.compress(TEXT.encode()),
+    "a stray quote": csv(TABLE.assign(note="a")).replace(",a\n", ',5" x\n', 1),
     "all quoted": csv(quoting=1),
     "spaces after commas": TEXT.replace(",", ", "),
     "trailing separators": TEXT.replace("\n", ",\n"),
@@ -135,6 +136,12 @@ def test_vendors_that_stamp_different_ends_can_be_mixed(tmp_path, clean):
     first = TABLE.symbol == "000001.SZ"
     files = [saved(tmp_path, STARTS[first], "a.csv"), saved(tmp_path, TABLE[~first], "b.csv")]
     assert_same(made(tmp_path, bars=files).dataset, clean)
+
+
+def test_a_file_of_longer_bars_among_the_others_is_refused(tmp_path):
+    longer = saved(tmp_path, bars(Clock(bar_minutes=30), symbols=["600519.SH"]), "longer.csv")
+    with pytest.raises(InputError, match=r"longer\.csv never has two bars in a row"):
+        made(tmp_path, bars=[saved(tmp_path, TABLE), longer])
 
 
 def test_units_in_the_header_are_applied(tmp_path, clean):
@@ -238,6 +245,9 @@ REFUSALS = {
     r"no symbol column.*--column NAME=symbol": TEXT.replace("symbol", "who"),
     r"appears twice: open": TEXT.replace("high", "open"),
     r"9 cells under 8 headers": TEXT + "2025-01-15 09:45,600000,1,1,1,1,1,000,1\n",
+    r"row 97: 6 cells under 8": TEXT[: -len(TEXT.split(",", 6 + 7 * 96)[-1]) - 2],
+    r"row 7: 7 cells under 8": TEXT.replace(f",{TABLE.volume[5]},", ",", 1),
+    r"no header": "\n\n",
     r"is empty": "",
     r"workbook": b"PK\x03\x04 and so on",
     r"cannot be read as Parquet": b"PAR1 cut short",
