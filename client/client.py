@@ -151,9 +151,11 @@ def _snapshot(data: Any, symbols: Any, factors: Sequence[str] | None) -> Snapsho
         return data
     if symbols is None and factors is None and not isinstance(data, np.ndarray):
         return snapshot_of_table(data, calendar="")
+    if hasattr(data, "columns"):  # its own labels may be in another order
+        raise InputError("a table names its own rows and columns: leave out `symbols` and `factors`")
     if symbols is None or factors is None:
         raise InputError("a matrix needs both `symbols` and `factors`, to name its rows and columns")
-    matrix = np.asarray(data)
+    matrix = data.astype(np.float32).filled(np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
     if matrix.shape != (len(symbols), len(factors)) or matrix.dtype.kind not in "fiub" or not matrix.size:
         raise InputError(
             f"{len(symbols)} symbols and {len(factors)} factors need a numeric matrix of that shape, "

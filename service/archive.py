@@ -10,12 +10,11 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from ..market.errors import InputError
 from ..market.ranking import Ranking
 from ..market.snapshot import Snapshot
 from ..market.symbols import Symbols, as_symbols
 from ..market.universe import Universe
-from .errors import UnavailableError
+from .errors import UnavailableError, WrongStoreError
 from .index import FORMAT_VERSION, Index, new_key
 from .metrics import Metrics
 from .store import Change, Store
@@ -39,7 +38,9 @@ class Archive:
     def __init__(self, store: Store, metrics: Metrics) -> None:
         self.store, self._metrics = store, metrics
         self._index = Index()
-        self._last_bar: tuple[str, Snapshot] = "", LOST_BAR
+        # The bar staged last cannot be read back before its commit, so no read may push it out.
+        self._staged_bar: dict[str, Snapshot] = {}
+        self._newest_bar: dict[str, Snapshot] = {}
         self._stager = ThreadPoolExecutor(1, "stage")
         self.ranking = lru_cache(CACHED_RANKINGS)(self._read_ranking)
 
@@ -53,8 +54,7 @@ class Archive:
     def bar(self, index: Index, time: int) -> Snapshot:
         """The stored bar, or `LOST_BAR` if something outside the service removed it."""
         key = index.bars[time].key
-        last_key, snapshot = self._last_bar
-        if key == last_key:
+        if snapshot := self._staged_bar.get(key) or self._newest_bar.get(key):
             return snapshot
         labels, values = self.store.read(f"labels:{key}"), self.store.read(f"values:{key}")
         if labels is None or values is None:
@@ -68,7 +68,7 @@ class Archive:
             cast(Symbols, batch["symbol"]), factors, np.frombuffer(values, "<f4").reshape(-1, len(factors))
         )
         if time == index.newest:
-            self._last_bar = key, snapshot
+            self._newest_bar = {key: snapshot}
         return snapshot
 
     def universe(self, key: str, calendar: str) -> Universe:
@@ -78,7 +78,7 @@ class Archive:
 
     def stage_bar(self, key: str, snapshot: Snapshot) -> "Future[dict[str, bytes]]":
         """Start writing the values, so the bar can be scored meanwhile. The result goes in the commit."""
-        self._last_bar = key, snapshot
+        self._staged_bar = {key: snapshot}
         return self._stager.submit(self._stage, key, snapshot)
 
     def commit(self, before: Index, after: Index, puts: Mapping[str, bytes]) -> None:
@@ -109,12 +109,13 @@ class Archive:
     def _read_index(self) -> Index:
         if (data := self.store.read("index")) is None:
             return Index()
-        document = orjson.loads(data)
-        if document["format_version"] != FORMAT_VERSION:
-            raise InputError(
-                f"the store has format {document['format_version']}: upgrade TransAlpha to use it"
-            )
-        return Index.model_validate(document)
+        try:
+            document = orjson.loads(data)
+            if (version := document["format_version"]) != FORMAT_VERSION:
+                raise WrongStoreError(f"the store has format {version}: upgrade TransAlpha to use it")
+            return Index.model_validate(document)
+        except (ValueError, LookupError, TypeError):
+            raise WrongStoreError("the store's index is damaged: use an empty store") from None
 
     def _read_ranking(self, sequence: int) -> Ranking:
         if (data := self.store.read(ranking_key(sequence))) is None:

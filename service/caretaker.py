@@ -59,7 +59,9 @@ class Caretaker:
             try:
                 if wall_clock.monotonic() - reviewed >= REVIEW_SECONDS:
                     reviewed = wall_clock.monotonic()
-                    self._roster.review()
+                    self._roster.shelf.scan()
+                    with self._desk.holding():
+                        self._roster.review()
                 self._tend()
             except IndexMovedError:
                 self.wake.set()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..market.ranking import Ranking
-from ..market.states import StockState, StoredBar, StoredBars
+from ..market.states import ModelInfo, StockState, StoredBar, StoredBars
 from ..market.symbols import canonical
 from .archive import Archive, IndexMovedError
 from .caretaker import Caretaker
@@ -35,7 +35,11 @@ class Core:
         self.desk = Desk(settings, self.archive, self.roster)
         self.health = HealthRecord()
         self.caretaker = Caretaker(self.desk, self.archive, self.roster)
-        self.caretaker.start()
+        try:
+            self.caretaker.start()
+        except BaseException:
+            self.archive.close()
+            raise
 
     def close(self) -> None:
         self.caretaker.stop()
@@ -91,6 +95,18 @@ class Core:
                 )
 
         return self._consistently(read)
+
+    def describe(self, name: str, index: Index) -> ModelInfo:
+        roster, active = self.roster, index.models[name].version if name in index.models else None
+        versions = list(roster.shelf.versions.get(name, ()))
+        info = ModelInfo(name=name, version=active, versions=versions, fault=roster.faults.get(name))
+        if (ranker := roster.rankers.get(name)) and ranker.version == active:
+            manifest, universe = ranker.scorer.bundle.manifest, ranker.scorer.universe
+            info.factors, info.device = manifest.factors, ranker.scorer.engine.device
+            info.horizon, info.synthetic = manifest.horizon, manifest.synthetic
+            info.builtin_factors = manifest.builtin_factors
+            info.universe_size = len({row.symbol for row in universe.memberships}) if universe else None
+        return info
 
     def stored_bars(self) -> StoredBars:
         clock, index = self.roster.clock, self.archive.index()

@@ -1,5 +1,6 @@
 """Every change to the store: the rules for posted bars and for models. It knows no HTTP."""
 
+import hashlib
 import threading
 import time as wall_clock
 from collections.abc import Callable, Collection, Iterator
@@ -7,15 +8,16 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from ..market.errors import InputError, listed
+from ..market.errors import InputError
 from ..market.ranking import Ranking
 from ..market.snapshot import Snapshot
 from ..market.universe import Universe
 from ..model.engine import DeviceError
 from ..model.filters import WINDOW
+from .admission import require_factors, require_fit, require_revision
 from .archive import LOST_BAR, Archive, IndexMovedError, ranking_key, universe_key
-from .errors import ConflictError, NotFoundError, RevisionError, UnavailableError
-from .index import KEPT_BARS, Bar, Index, new_key
+from .errors import ConflictError, NotFoundError
+from .index import KEPT_BARS, Bar, Index, ModelState, new_key
 from .ranker import Ranker
 from .roster import Roster
 from .settings import Settings
@@ -54,11 +56,11 @@ class Desk:
 
         def edit(draft: Draft) -> None:
             index = draft.index
-            self._require_factors(snapshot)
+            require_factors(snapshot, self._roster)
             stored = self._archive.bar(index, time) if time in index.bars else LOST_BAR
             if stored is not LOST_BAR and snapshot.same_as(stored):
                 return
-            _require_revision(index, time, when, if_match)
+            require_revision(index, time, when, if_match)
             if stored is not LOST_BAR and not replace:
                 raise ConflictError(
                     f"{when} is stored with other values, at revision {index.revisions[time]}: "
@@ -68,6 +70,7 @@ class Desk:
                 raise ConflictError(f"{when} is older than the {KEPT_BARS} bars that are kept")
             draft.staging = self._archive.stage_bar(bar.key, snapshot)
             index.put_bar(time, bar)
+            index.clock = self._roster.clock_name
 
         return self._change(edit)
 
@@ -77,7 +80,7 @@ class Desk:
         def edit(draft: Draft) -> None:
             if time not in draft.index.bars:
                 raise NotFoundError(f"no bar is stored for {when}")
-            _require_revision(draft.index, time, when, if_match)
+            require_revision(draft.index, time, when, if_match)
             draft.index.withdraw_bar(time)
 
         return self._change(edit)
@@ -86,13 +89,15 @@ class Desk:
         """Check and warm a version while the old one serves, then switch."""
         self._roster.shelf.scan()
         state = self.refresh().models.get(self._roster.name(name))
-        return self._switch(self._roster.build(name, version, state.universe if state else None))
+        return self._switch(self._roster.build(name, version, state.universe if state else None), state)
 
     def set_universe(self, name: str, universe: Universe | None) -> Draft:
         """None goes back to the universe that the active bundle was trained on."""
-        self.refresh()
-        version = self._roster.ranker(name).version
-        return self._switch(self._roster.build(name, version, new_key() if universe else None, universe))
+        with self.holding() as index:
+            version = self._roster.ranker(name).version
+        # Named by its contents, so that the same universe again changes nothing.
+        key = hashlib.sha256(universe.to_json()).hexdigest() if universe else None
+        return self._switch(self._roster.build(name, version, key, universe), index.models.get(name))
 
     def refresh(self) -> Index:
         """Follow the store, and rank the window for any model whose ranking is behind."""
@@ -104,11 +109,11 @@ class Desk:
         with self._lock:
             yield self.refresh()
 
-    def _switch(self, candidate: Ranker) -> Draft:
-        name, index = candidate.name, self._archive.index()
-        previous = index.models.get(name)
+    def _switch(self, candidate: Ranker, previous: ModelState | None) -> Draft:
+        """`previous` is the state that the candidate was built on."""
+        name = candidate.name
         with suppress(IndexMovedError):  # whatever is left cold is encoded with the switch
-            candidate.warm(index)
+            candidate.warm(self._archive.index())
 
         def edit(draft: Draft) -> None:
             state = draft.index.models.get(name)
@@ -117,10 +122,8 @@ class Desk:
             if state and previous and (state.digest, state.universe) != (previous.digest, previous.universe):
                 raise ConflictError(f"model {name} was changed by another request meanwhile")
             if not state or state.digest != candidate.state.digest:
-                self._require_stored_factors(candidate, draft.index)
-            draft.index.models[name] = candidate.state.model_copy(
-                update={"served": state.served if state else ()}
-            )
+                require_fit(candidate, draft.index, self._settings.min_coverage)
+            draft.index.switch_model(name, candidate.state)
             if candidate.universe_key and candidate.scorer.universe:
                 draft.puts[universe_key(candidate.universe_key)] = candidate.scorer.universe.to_json()
             draft.candidate = candidate
@@ -141,7 +144,7 @@ class Desk:
         draft = Draft(before.draft())
         self._roster.follow(draft.index, draft.puts)
         edit(draft)
-        self._rank(draft)
+        self._rank(draft, before)
         if draft.staging:
             draft.puts |= draft.staging.result()
         if draft.index != before:
@@ -151,14 +154,14 @@ class Desk:
             self._roster.adopt(draft.candidate)
         return draft
 
-    def _rank(self, draft: Draft) -> None:
+    def _rank(self, draft: Draft, before: Index) -> None:
         """If any model is behind, rank for all, so that they share the newest bar's revision."""
         index, time = draft.index, draft.index.newest
         rankers = {ranker.name: ranker for ranker in (*self._roster.working(), draft.candidate) if ranker}
         rankers = {name: ranker for name, ranker in rankers.items() if name in index.models}
         if all(map(index.is_current, rankers)):
             return
-        if time is not None:
+        if time is not None and index.revisions[time] == before.revisions.get(time):
             index.next_revision(time)
         for name, ranker in rankers.items():
             if time is None:
@@ -173,34 +176,3 @@ class Desk:
                 continue
             sequence = index.record_ranking(name, time, self._settings.keep_rankings)
             draft.rankings[name], draft.puts[ranking_key(sequence)] = ranking, ranking.to_arrow()
-
-    def _require_factors(self, snapshot: Snapshot) -> None:
-        lacking = {ranker.name: snapshot.lacks(ranker.factors) for ranker in self._roster.working()}
-        if not lacking:
-            raise UnavailableError("; ".join(self._roster.faults.values()) or "no model is loaded")
-        if all(lacking.values()):
-            needs = (f"{listed(factors)} for model {name}" for name, factors in lacking.items())
-            raise InputError(f"the snapshot lacks factor {'; '.join(needs)}")
-
-    def _require_stored_factors(self, candidate: Ranker, index: Index) -> None:
-        running = self._roster.rankers.get(candidate.name)
-        versions = {r.scorer.bundle.manifest.builtin_factors for r in (candidate, running) if r} - {None}
-        if index.bars and len(versions) > 1:
-            raise InputError(
-                "the stored bars hold another version of the built-in factors than this bundle's"
-            )
-        for time, bar in candidate.window(index).items():
-            if bar and bar.lacking:
-                raise InputError(
-                    f"version {candidate.version} needs factor {listed(bar.lacking)}, which the stored bar "
-                    f"{candidate.scorer.clock.format(time)} lacks: post it for {WINDOW} bars first"
-                )
-
-
-def _require_revision(index: Index, time: int, when: str, if_match: Collection[str] | None) -> None:
-    if if_match is None:
-        return
-    if time not in index.bars:
-        raise RevisionError(f"If-Match is set, but no bar is stored for {when}")
-    if not {"*", str(index.revisions[time])} & set(if_match):
-        raise RevisionError(f"{when} is at revision {index.revisions[time]}, which If-Match does not name")

@@ -21,3 +21,7 @@ class UnavailableError(TransAlphaError):
 
 class StoreDownError(UnavailableError):
     pass
+
+
+class WrongStoreError(UnavailableError):
+    """The store answers, but must not be used. At the start, it ends the process."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from ..market.errors import InputError
 from ..model.filters import WINDOW
 
 FORMAT_VERSION = 1
@@ -29,6 +30,7 @@ class Served(NamedTuple):
 class ModelState(BaseModel, frozen=True):
     version: str
     digest: str
+    builtin_factors: int | None = None
     universe: str | None = None  # a key; None for the bundle's own
     basis: str | None = None  # the `Index.basis` that the last of `served` was computed from
     served: tuple[Served, ...] = ()
@@ -40,7 +42,8 @@ class Index(BaseModel):
     format_version: int = FORMAT_VERSION
     token: str = ""
     clock: str | None = None
-    basis: str = ""  # changes whenever the bars do
+    rules: str | None = None  # the settings that shape a ranking, as the last process to start had them
+    basis: str = ""  # changes whenever the bars or the rules do
     bars: dict[int, Bar] = {}
     revisions: dict[int, int] = {}  # also of withdrawn bars, so that none is reused
     dropped_until: int = 0
@@ -73,8 +76,7 @@ class Index(BaseModel):
             del self.bars[self.dropped_until]
             self.revisions = {at: number for at, number in self.revisions.items() if at > self.dropped_until}
         self.basis = new_key()
-        if time != self.newest:  # the newest bar's revision rises with its ranking
-            self.next_revision(time)
+        self.next_revision(time)
 
     def withdraw_bar(self, time: int) -> None:
         del self.bars[time]
@@ -82,12 +84,21 @@ class Index(BaseModel):
         for name, state in self.models.items():
             self.change_model(name, served=tuple(entry for entry in state.served if entry.time != time))
 
-    def next_revision(self, time: int) -> int:
+    def next_revision(self, time: int) -> None:
         self.revisions[time] = self.revisions.get(time, 0) + 1
-        return self.revisions[time]
 
     def change_model(self, name: str, **changes: object) -> None:
         self.models[name] = self.models[name].model_copy(update=changes)
+
+    def switch_model(self, name: str, state: ModelState) -> None:
+        """Give a model another version or universe. It keeps its past rankings."""
+        old = self.models.get(name, state)
+        if self.bars and len({old.builtin_factors, state.builtin_factors} - {None}) > 1:
+            raise InputError(
+                f"the stored bars hold version {old.builtin_factors} of the built-in factors, and this "
+                f"bundle needs version {state.builtin_factors}: serve it from an empty store"
+            )
+        self.models[name] = state.model_copy(update={"served": old.served})
 
     def record_ranking(self, name: str, time: int, kept_bars: int) -> int:
         """Add the newest bar's ranking, forget those of bars past `kept_bars`, and return its sequence."""

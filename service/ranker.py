@@ -32,7 +32,13 @@ class Ranker:
 
     @property
     def state(self) -> ModelState:
-        return ModelState(version=self.version, digest=self.scorer.bundle.digest, universe=self.universe_key)
+        bundle = self.scorer.bundle
+        return ModelState(
+            version=self.version,
+            digest=bundle.digest,
+            builtin_factors=bundle.manifest.builtin_factors,
+            universe=self.universe_key,
+        )
 
     def runs(self, state: ModelState) -> bool:
         ours = self.version, self.scorer.bundle.digest, self.universe_key

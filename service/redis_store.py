@@ -1,24 +1,19 @@
 """The store on Redis, reached directly or through Sentinel."""
 
 import logging
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-from urllib.parse import urlsplit
+from contextlib import contextmanager, suppress
 
 import redis
-from redis.backoff import NoBackoff
-from redis.connection import parse_url
-from redis.retry import Retry
 from redis.sentinel import MasterNotFoundError
 
-from ..market.errors import InputError
-from .errors import StoreDownError
+from .errors import StoreDownError, WrongStoreError
+from .redis_address import connect
 from .store import STAGED_SECONDS, Change
 
 REPLICATION_WAIT_MS = 1000
-SENTINEL_PORT = 26379
-URL_FORMS = "redis://, rediss://, unix:// or redis+sentinel://HOST:PORT,HOST:PORT/NAME"
+REST_SECONDS = 1
 
 # Every check comes before the first write, as a script has no rollback. A repeat finds its own token.
 # KEYS: the token, then the staged, put and deleted keys. ARGV: both tokens, two counts, the put values.
@@ -43,95 +38,81 @@ log = logging.getLogger(__name__)
 class RedisStore:
     def __init__(self, url: str, prefix: str) -> None:
         self._prefix = f"{{{prefix}}}:"  # the braces keep `a` and `a:b` apart
-        self._replicated = "+sentinel" in url.partition(":")[0]
-        try:
-            self._redis: Any = _through_sentinel(url) if self._replicated else _direct(url)
-            self._redis.connection_pool.make_connection()  # refuses an unknown option now, not at first use
-        except (ValueError, TypeError, redis.RedisError):
-            raise InputError(
-                f"the Redis address or one of its options is not valid: use {URL_FORMS}"
-            ) from None
+        self._redis, self._sentinel = connect(url)
+        self._rest_until = 0.0
 
     def token(self) -> str:
         return (self.read("token") or b"").decode()
 
     def read(self, key: str) -> bytes | None:
-        with _reaching_redis():
+        with self._reaching():
             return self._redis.get(self._prefix + key)
 
     def stage(self, key: str, value: memoryview) -> None:
-        with _reaching_redis():
+        with self._reaching():
             # NX: a delayed repeat must not put an expiry on a value that has since been committed.
             self._redis.set(self._prefix + key, value.cast("B"), ex=STAGED_SECONDS, nx=True)
 
     def commit(self, change: Change) -> bool:
         keys = [self._prefix + key for key in ("token", *change.staged, *change.puts, *change.deletes)]
         arguments = change.expected, change.token, len(change.staged), len(change.puts), *change.puts.values()
-        with _reaching_redis():
-            if not self._replicated:
+        with self._reaching():
+            if not self._sentinel:
                 return bool(self._redis.eval(COMMIT, len(keys), *keys, *arguments))
+            master = self._redis.connection_pool.master_address
             replicas = self._redis.info("replication")["connected_slaves"]
             # WAIT covers the writes of its own connection, which a pipeline keeps.
             commands = self._redis.pipeline(transaction=False).eval(COMMIT, len(keys), *keys, *arguments)
             committed, copies = commands.wait(replicas, REPLICATION_WAIT_MS).execute()
-        if committed and copies < replicas:
-            log.warning("A Redis replica is behind, so a failover now could lose this change")
+            # A deposed master takes writes for some seconds more, and then forgets them. It has no replicas.
+            with suppress(MasterNotFoundError):
+                if not copies and self._redis.connection_pool.get_master_address() != master:
+                    return False
+        if committed and copies < max(replicas, 1):
+            log.warning("A Redis replica is down or behind, so a failover now could lose this change")
         return bool(committed)
 
     def check(self) -> list[str]:
-        with _reaching_redis():
+        with self._reaching():
             try:
                 info = self._redis.info()
             except (redis.AuthenticationError, redis.ResponseError) as error:
-                raise InputError(f"Redis refused the connection: {error}") from None
+                raise WrongStoreError(f"Redis refused the connection: {error}") from None
+            if info.get("role") == "slave" and not self._sentinel:
+                raise WrongStoreError("this Redis is a replica: give the master's address, or the Sentinels'")
             if info.get("maxmemory") and info["maxmemory_policy"].startswith("allkeys"):
-                raise InputError("Redis may evict stored bars: set its maxmemory-policy to noeviction")
+                raise WrongStoreError("Redis may evict stored bars: set its maxmemory-policy to noeviction")
+            warnings = []
             if not info.get("aof_enabled"):
-                return ["Redis has appendonly off: its crash loses every bar since its last snapshot"]
-            try:
-                syncing = self._redis.config_get("appendfsync")["appendfsync"]
-            except redis.ResponseError:
-                return ["Redis does not show its appendfsync setting: make sure that it is `always`"]
-        if syncing != "always":
-            return [f"Redis has appendfsync {syncing}: its crash can lose the last acknowledged bars"]
-        return []
+                warnings.append("Redis has appendonly off: its crash loses every bar since its last snapshot")
+            elif (syncing := self._setting("appendfsync")) != "always":
+                warnings.append(f"Redis has appendfsync {syncing}, not always: a crash can lose recent bars")
+            if self._sentinel and self._setting("min-replicas-to-write") == "0":
+                warnings.append("Redis has min-replicas-to-write 0: a failover can lose recent bars")
+            return warnings
 
     def close(self) -> None:
-        self._redis.close()
+        self._redis.connection_pool.disconnect()
+        for sentinel in self._sentinel.sentinels if self._sentinel else ():
+            sentinel.close()
 
+    def _setting(self, name: str) -> str:
+        try:
+            return self._redis.config_get(name).get(name, "hidden")
+        except redis.ResponseError:  # hosted services turn CONFIG off
+            return "hidden"
 
-@contextmanager
-def _reaching_redis() -> Iterator[None]:
-    try:
-        yield
-    except MasterNotFoundError:  # its message spells out the connections
-        raise StoreDownError("Redis is unavailable: no Sentinel names a working master") from None
-    except (redis.RedisError, OSError) as error:
-        raise StoreDownError(f"Redis is unavailable: {error}") from None
-
-
-def _connection_options() -> dict[str, Any]:
-    # One more try replaces a connection that went stale. Every command here is safe to repeat.
-    retry = Retry(NoBackoff(), 1, (redis.ConnectionError,))
-    return {"socket_timeout": 5, "socket_connect_timeout": 2, "retry": retry, "protocol": 2}
-
-
-def _direct(url: str) -> redis.Redis:
-    return redis.Redis.from_url(url, **_connection_options())
-
-
-def _through_sentinel(url: str) -> redis.Redis:
-    """`redis[s]+sentinel://[user:password@]host:port,.../name[/db][?sentinel_password=...&ssl_...]`"""
-    parts = urlsplit(url)
-    credentials, _, hosts = parts.netloc.rpartition("@")
-    name, _, database = parts.path.strip("/").partition("/")
-    if not name:
-        raise ValueError
-    options = _connection_options() | parse_url(f"redis://{credentials}@master/{database}?{parts.query}")
-    options["ssl"] = parts.scheme.startswith("rediss")
-    del options["host"]
-    login = {key: options.pop(f"sentinel_{key}", None) for key in ("username", "password")}
-    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
-    sentinels = [(address.hostname or "localhost", address.port or SENTINEL_PORT) for address in addresses]
-    for_sentinels = options | login | {"db": 0, "socket_timeout": 1}
-    return redis.Sentinel(sentinels, sentinel_kwargs=for_sentinels).master_for(name, **options)
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        """After a slow failure, calls fail at once for a while: those in a queue must not each wait."""
+        started = time.monotonic()
+        if started < self._rest_until:
+            raise StoreDownError("Redis is unavailable: it does not answer in time")
+        try:
+            yield
+        except (redis.RedisError, OSError) as error:
+            if isinstance(error, redis.TimeoutError) or time.monotonic() - started > REST_SECONDS:
+                self._rest_until = time.monotonic() + REST_SECONDS
+            # The library's message about Sentinels spells out their connections.
+            cause = "no Sentinel names a working master" if isinstance(error, MasterNotFoundError) else error
+            raise StoreDownError(f"Redis is unavailable: {cause}") from None

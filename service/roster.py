@@ -3,16 +3,15 @@
 import logging
 
 from ..market.clock import Clock
-from ..market.errors import InputError, TransAlphaError, listed
-from ..market.states import ModelInfo
+from ..market.errors import TransAlphaError, listed
 from ..market.tables.holidays import read_holidays
 from ..market.universe import Universe
 from ..model.bundle import Bundle, BundleError
 from ..model.engine import DeviceError, Engine, open_engine, trial_step
 from ..model.scorer import RollingScorer
 from .archive import Archive, universe_key
-from .errors import NotFoundError, UnavailableError
-from .index import Index, ModelState
+from .errors import NotFoundError, UnavailableError, WrongStoreError
+from .index import Index, ModelState, new_key
 from .metrics import Metrics
 from .ranker import Ranker
 from .settings import Settings
@@ -27,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 class Roster:
-    """`rankers` and `faults` are replaced, never changed, so any thread may read them."""
+    """`rankers` and `faults` are replaced, never changed: any thread may read them. Changes need the desk."""
 
     def __init__(self, settings: Settings, archive: Archive, metrics: Metrics) -> None:
         self.shelf = Shelf(settings.bundles)
@@ -37,17 +36,20 @@ class Roster:
         self._holidays = tuple(read_holidays(settings.holidays)) if settings.holidays else ()
         self._clock: Clock | None = None
         self._failed: dict[str, object] = {}  # what each model last failed to load
-        # A bundle named on the command line is meant to run, whatever ran under that name before.
-        self._taking_over = {name for name in self.shelf.versions if self.shelf.is_named_bundle(name)}
-        for name in self.shelf.versions:
-            if name in self._taking_over:
-                self.adopt(self.build(name, next(iter(self.shelf.versions[name]))))
+        self._starting = True
+        for name, versions in self.shelf.versions.items():
+            if self.shelf.is_named_bundle(name):
+                self.adopt(self.build(name, next(iter(versions))))
 
     @property
     def clock(self) -> Clock:
         if self._clock is None:
             raise UnavailableError("; ".join(self.faults.values()) or NO_MODEL)
         return self._clock
+
+    @property
+    def clock_name(self) -> str:
+        return f"{self.clock.bar_minutes}-minute {self.clock.calendar}"
 
     def name(self, asked: str | None) -> str:
         """The model that a request means."""
@@ -88,10 +90,13 @@ class Roster:
 
     def follow(self, draft: Index, puts: dict[str, bytes]) -> None:
         """Run what `draft` names, and enter in it the models that it does not know."""
+        self.shelf.put_first(list(draft.models))
         for name, versions in self.shelf.versions.items():
             ranker, state = self.rankers.get(name), draft.models.get(name)
-            if ranker and state and name in self._taking_over and state.digest != ranker.state.digest:
-                draft.change_model(name, version=ranker.version, digest=ranker.state.digest, basis=None)
+            # A bundle named on the command line is meant to run, whatever ran under that name before.
+            named = self._starting and self.shelf.is_named_bundle(name)
+            if named and ranker and state and state.version != ranker.version:
+                draft.switch_model(name, ranker.state.model_copy(update={"universe": state.universe}))
                 state = draft.models[name]
             if not ranker or (state and not ranker.runs(state)):
                 ranker = self._load(name, state.version if state else next(iter(versions)), state)
@@ -103,19 +108,19 @@ class Roster:
                 draft.models[name] = ranker.state
                 if ranker.universe_key and ranker.scorer.universe:
                     puts[universe_key(ranker.universe_key)] = ranker.scorer.universe.to_json()
-        if self._clock:
-            ours = f"{self._clock.bar_minutes}-minute {self._clock.calendar}"
-            if draft.bars and draft.clock != ours:
-                raise InputError(f"the store holds {draft.clock} bars, and the model is for {ours} bars")
-            draft.clock = ours
+        if clock := self._clock:
+            if draft.bars and draft.clock != self.clock_name:
+                raise WrongStoreError(f"the store holds {draft.clock} bars, not {self.clock_name} bars")
+            rules = " ".join(map(str, [self._settings.min_coverage, clock.known_until, *clock.holidays]))
+            if draft.rules is None or (self._starting and draft.rules != rules):
+                draft.rules, draft.basis = rules, new_key()
 
     def settle(self) -> None:
         """From now on the store alone says which version is active."""
-        self._taking_over = set()
+        self._starting = False
 
     def review(self) -> None:
-        """Look for new bundles, allow those that failed another try, and keep the engines warm."""
-        self.shelf.scan()
+        """Allow the bundles that failed another try, and keep the engines warm."""
         failed, self._failed = self._failed, dict.fromkeys(self._failed)
         for name, ranker in self.rankers.items():
             if name not in failed:
@@ -131,20 +136,6 @@ class Roster:
         if error and self.faults.get(name) != fault:
             log.error(fault)
         self.faults = others | {name: fault} if error else others
-
-    def describe(self, index: Index) -> list[ModelInfo]:
-        described = []
-        for name, versions in self.shelf.versions.items():
-            active = index.models[name].version if name in index.models else None
-            info = ModelInfo(name=name, version=active, versions=list(versions), fault=self.faults.get(name))
-            if (ranker := self.rankers.get(name)) and ranker.version == active:
-                manifest, universe = ranker.scorer.bundle.manifest, ranker.scorer.universe
-                info.factors, info.device = manifest.factors, ranker.scorer.engine.device
-                info.horizon, info.synthetic = manifest.horizon, manifest.synthetic
-                info.builtin_factors = manifest.builtin_factors
-                info.universe_size = len({row.symbol for row in universe.memberships}) if universe else None
-            described.append(info)
-        return described
 
     def _load(self, name: str, version: str, state: ModelState | None) -> Ranker | None:
         wanted = version, state.universe if state else None
@@ -175,6 +166,6 @@ class Roster:
         if (manifest.calendar, manifest.bar_minutes) != (clock.calendar, clock.bar_minutes):
             raise BundleError(
                 f"{bundle.path} is for {manifest.bar_minutes}-minute {manifest.calendar} bars, "
-                f"and this service runs on {clock.bar_minutes}-minute {clock.calendar} bars"
+                f"and this service runs on {self.clock_name} bars"
             )
         return clock

@@ -47,6 +47,16 @@ class Settings(BaseSettings):
     def _split_paths(cls, value: Any) -> Any:
         return value.split(",") if isinstance(value, str) else value
 
+    @field_validator("write_key", "read_key")
+    @classmethod
+    def _strip_key(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is None:
+            return None
+        text = key.get_secret_value().strip()
+        if not (text and text.isascii() and text.isprintable()):
+            raise ValueError("a key must be printable ASCII, and not blank")
+        return SecretStr(text)
+
     @model_validator(mode="after")
     def _require_safe_choices(self) -> Self:
         if self.redis and self.state:

@@ -28,7 +28,14 @@ class Shelf:
                     "or the folder above for versions of one model"
                 )
         self.versions: dict[str, dict[str, Path]] = {}
+        self._senior: list[str] = []
         self.scan()
+
+    def put_first(self, names: list[str]) -> None:
+        """Within a folder these models lead, so that a newcomer never becomes the default by its name."""
+        if names and names != self._senior:
+            self._senior = names
+            self.scan()
 
     def scan(self) -> None:
         """Look for new models and versions. The first name is the default, and versions sort naturally."""
@@ -41,12 +48,15 @@ class Shelf:
                     model.name: {version.name: version for version in _folders(model) if _is_bundle(version)}
                     for model in _folders(path)
                 }
+                found = {name: found[name] for name in self._senior if name in found} | found
             if twice := [name for name in found if name in versions]:
                 raise InputError(f"two models are named {listed(twice)}: give each a folder name of its own")
             versions |= {name: paths for name, paths in found.items() if paths}
         self.versions = versions
 
     def load(self, name: str, version: str) -> Bundle:
+        if version not in self.versions.get(name, {}):
+            self.scan()  # another replica may have activated it before this one has seen it
         known = self.versions.get(name, {})
         if version not in known:
             raise NotFoundError(
@@ -55,7 +65,7 @@ class Shelf:
         return self.named_bundles.get(known[version]) or Bundle(known[version])
 
     def is_named_bundle(self, name: str) -> bool:
-        return any(path in self.named_bundles for path in self.versions[name].values())
+        return any(path in self.named_bundles for path in self.versions.get(name, {}).values())
 
 
 def _is_bundle(path: Path) -> bool:

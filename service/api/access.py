@@ -20,7 +20,7 @@ class AccessControl:
     def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
         self._write_key, self._read_key = (
-            key.get_secret_value().strip().encode() if key else None
+            key.get_secret_value().encode() if key else None
             for key in (settings.write_key, settings.read_key)
         )
 

@@ -39,7 +39,7 @@ def model_routes(context: Context) -> APIRouter:
     core, router = context.core, APIRouter(prefix="/v1/models")
 
     def changed(name: str, draft: Draft, event: str) -> ModelInfo:
-        [info] = [info for info in core.roster.describe(draft.index) if info.name == name]
+        info = core.describe(name, draft.index)
         log.info(event, extra={"model": name, "version": info.version})
         return info
 
@@ -47,7 +47,8 @@ def model_routes(context: Context) -> APIRouter:
     def list_models() -> Models:
         """Each model's versions, factors and device."""
         core.roster.shelf.scan()
-        return Models(models=core.roster.describe(core.desk.refresh()))
+        index = core.desk.refresh()
+        return Models(models=[core.describe(name, index) for name in core.roster.shelf.versions])
 
     @router.put("/{name}/active", openapi_extra=ACTIVATION_BODY)
     async def activate(request: Request, name: str) -> ModelInfo:
