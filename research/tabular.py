@@ -20,17 +20,18 @@ from ..training.runs import RunSource
 MOST_VALUES = 1 << 28  # 1 GiB for a period's rows; past it, each bar gives a seeded sample of its stocks
 RIDGE_PENALTIES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 10.0)  # per row
 LIGHTGBM: dict[str, Any] = {
-    "num_iterations": 600,
+    "num_iterations": 700,
     "learning_rate": 0.05,
-    "num_leaves": 63,
-    "min_data_in_leaf": 1000,
-    "feature_fraction": 0.3,
-    "lambda_l2": 100.0,
+    "num_leaves": 127,
+    "min_data_in_leaf": 2000,
+    "feature_fraction": 0.1,
+    "lambda_l2": 2000,
     "max_bin": 63,
 }
 ROUNDS_PER_CHECK = 25
 PATIENCE_CHECKS = 4
-LEAST_LEAVES = 32  # a small table lowers `min_data_in_leaf` until it can fill this many
+LEAST_LEAVES = 32  # a small table lowers `min_data_in_leaf` and `lambda_l2` to its rows over this
+LEAST_COLUMNS = 12  # a narrow table raises `feature_fraction` until a tree has this many
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +64,18 @@ class _Table:
     chosen: Mask
 
     def rank_ic(self, predictions: Any) -> float:
-        sides = np.full((2, *self.chosen.shape), np.nan, np.float32)
-        sides[:, self.chosen] = predictions, self.labels
-        return float(np.nan_to_num(summarise_ic(*ic_by_bar(*sides)).rank_ic, nan=-1))
+        by_bar = ic_by_bar(self._spread(predictions, np.nan), self._spread(self.labels, np.nan))
+        return float(np.nan_to_num(summarise_ic(*by_bar).rank_ic, nan=-1))
+
+    def gradient(self, predictions: Any, common_moves: Floats) -> Floats:
+        """That of the networks' squared loss, in which an error along a common move counts for less."""
+        errors = self._spread(predictions - self.labels, 0)
+        return (errors - errors @ common_moves.T @ common_moves)[self.chosen]
+
+    def _spread(self, rows: Any, elsewhere: float) -> Floats:
+        matrix = np.full(self.chosen.shape, elsewhere, np.float32)
+        matrix[self.chosen] = rows
+        return matrix
 
 
 def fit_ridge(source: RunSource) -> TabularModel:
@@ -91,25 +101,29 @@ def fit_lightgbm(
     With `demeaned` the trees get each factor as TransAlpha splits it, the bar's mean and the rest.
     """
     train, valid = _tables(source, demeaned)
+    rows, columns = train.features.shape
     settings = {
         **LIGHTGBM,
-        "min_data_in_leaf": min(LIGHTGBM["min_data_in_leaf"], len(train.labels) // LEAST_LEAVES),
-        "objective": "regression",
+        **{name: min(LIGHTGBM[name], rows // LEAST_LEAVES) for name in ("min_data_in_leaf", "lambda_l2")},
+        "feature_fraction": min(1, max(LIGHTGBM["feature_fraction"], LEAST_COLUMNS / columns)),
+        "objective": "none",
         "seed": source.recipe.seed % 2**31,
+        "feature_pre_filter": False,
         "deterministic": True,
         "force_col_wise": True,
         "verbosity": -1,
         **(parameters or {}),
     }
     booster = lightgbm.Booster(settings, lightgbm.Dataset(train.features, train.labels, params=settings))
+    common_moves, curvature = source.common_moves.numpy(), np.ones(rows, np.float32)
     predictions, history = np.zeros(len(valid.labels)), {}
     for done in progress(range(0, settings["num_iterations"], ROUNDS_PER_CHECK), "LightGBM"):
         before = booster.current_iteration()
         for _ in range(min(ROUNDS_PER_CHECK, settings["num_iterations"] - done)):
-            booster.update()
+            booster.update(fobj=lambda fitted, _: (train.gradient(fitted, common_moves), curvature))
         if booster.current_iteration() == before:  # nothing is left to split
             break
-        predictions += booster.predict(valid.features, start_iteration=before)
+        predictions += np.asarray(booster.predict(valid.features, start_iteration=before))
         history[booster.current_iteration()] = valid.rank_ic(predictions)
         if np.argmax(list(history.values())) < len(history) - PATIENCE_CHECKS:
             break
