@@ -22,8 +22,8 @@ from .timetable import holidays_known_until, in_trading_hours, overdue_seconds
 MEANINGS = {
     "store_up": "1 if the store answers.",
     "ready": "1 if /readyz would answer 200.",
-    "trading_hours": "1 while the market is open, and for 30 minutes after a session ends.",
-    "calendar_days_left": "Days for which holidays are known.",
+    "trading": "1 while the market is open, and for 30 minutes after a session ends.",
+    "calendar_left_seconds": "For how much longer the holidays are known.",
     "bar_overdue_seconds": "Since the close of the bar after the newest stored one; 0 until it closes.",
     "newest_bar_timestamp_seconds": "The end of the newest stored bar.",
     "model_up": "1 if the model can run.",
@@ -76,8 +76,8 @@ class Gauges(Collector):
 
     def _timing(self, index: Index | None) -> Iterator[Reading]:
         clock, now = self._core.roster.clock, wall_clock.time()
-        yield "trading_hours", {}, in_trading_hours(clock, now)
-        yield "calendar_days_left", {}, (holidays_known_until(clock) - date.today()).days
+        yield "trading", {}, in_trading_hours(clock, now)
+        yield "calendar_left_seconds", {}, (holidays_known_until(clock) - date.today()).total_seconds()
         if index is not None:
             yield "bar_overdue_seconds", {}, overdue_seconds(clock, index.newest, now)
             if index.newest:
