@@ -36,7 +36,7 @@ export function showCountdown({ next_bar, market_open }) {
 function duration(seconds) {
   if (seconds >= 2 * 86400) return `${Math.floor(seconds / 86400)} days`;
   const minutes = Math.floor(seconds / 60);
-  return minutes >= 60 ? `${Math.floor(minutes / 60)} h ${minutes % 60} min` : `${minutes} min ${seconds % 60} s`;
+  return minutes >= 60 ? `${Math.floor(minutes / 60)}h ${minutes % 60}m` : `${minutes}m ${seconds % 60}s`;
 }
 
 function tile(id, text, note, tone = "") {
@@ -81,9 +81,9 @@ function showRanks({ rankings, horizon_end }) {
 
 function chart(id, spanId, bars, drawn) {
   fill(id, bars.map((bar) => {
-    const { text, ...look } = drawn(bar);
+    const { text, label = "", ...look } = drawn(bar);
     const title = `${stampOf(bar.time)}: ${text}`;
-    return element("li", { ...look, title, ariaLabel: title });
+    return element("li", { ...look, title, ariaLabel: title }, label);
   }));
   fill(spanId, bars.length ? [bars[0], bars.at(-1)].map(({ time }) => element("span", {}, `${time.slice(5, 10)} ${hourOf(time)}`)) : []);
 }
@@ -92,15 +92,22 @@ function showWindow(bars) {
   const most = Math.max(...bars.map((bar) => bar.usable_stocks));
   chart("window", "window-span", bars, ({ stored, usable_stocks: usable }) => ({
     text: stored ? `${count(usable)} usable stocks` : "missing",
+    label: stored ? count(usable) : "missing",
     className: !usable ? "bad" : usable < THIN_BAR * most ? "warn" : "good",
     size: usable / most,
   }));
 }
 
 function showLiveIc(bars) {
-  const widest = Math.max(...bars.map((bar) => Math.abs(bar.rank_ic)));
-  fill("ic-scale", [bars.length ? `by bar, on a scale of ±${widest.toFixed(2)}` : "none yet"]);
-  chart("ic-bars", "ic-span", bars, ({ rank_ic: ic }) => ({ text: signed(ic, 3), className: side(ic), size: Math.abs(ic) / widest }));
+  const ics = bars.map((bar) => bar.rank_ic);
+  const [lowest, highest] = [Math.min(0, ...ics), Math.max(0, ...ics)];
+  fill("ic-scale", [bars.length ? `by bar, on a scale from ${signed(lowest, 2)} to ${signed(highest, 2)}` : "none yet"]);
+  byId("ic-bars").style.setProperty("--zero", `${(100 * highest) / (highest - lowest) || 0}%`);
+  chart("ic-bars", "ic-span", bars, ({ rank_ic: ic }) => ({
+    text: signed(ic, 3),
+    className: side(ic),
+    size: ic / (ic < 0 ? lowest : highest),
+  }));
 }
 
 function showExclusions(excluded) {

@@ -6,11 +6,13 @@ import { byId, element, fill, stampOf } from "./dom.js";
 import { showStock, showStory } from "./stock.js";
 
 const LEAST_PAUSE_MS = 500; // a fast replay must not make the page a load on the service
-const POLL_MS = 3000;
+const POLL_MS = 5000;
+const USUAL_WAIT_MS = 120_000; // every ranking is stale from a bar's close until that bar is posted
 
 let model = new URLSearchParams(location.search).get("model");
 let models = null;
 let symbol = "";
+let searchedAt = null;
 let overview = null;
 let stream = null;
 let refreshSoon = () => {};
@@ -28,15 +30,18 @@ async function refresh() {
   overview = await get("v1/overview", query);
   showBoard(ranking, overview);
   const [state, tone] = stateOf(ranking);
-  show("board", state, noticeOf(ranking), tone);
+  show("board", state, noticeOf(ranking, overview), tone);
   follow(ranking.model);
-  await findStock();
+  const at = `${ranking.time} ${ranking.revision}`;
+  if (at !== searchedAt) await findStock();
+  searchedAt = at;
 }
 
-function noticeOf({ status, stale, time, reason, missing_bars }) {
+function noticeOf({ status, time, reason, missing_bars }, { next_bar }) {
   const missing = missing_bars.length && missing_bars.length <= 4 ? ` (${missing_bars.map(stampOf).join(", ")})` : "";
   const why = status === "ranked" ? "" : `No ranking: ${reason}${missing}. `;
-  return why + (stale && time ? `The newest bar is of ${stampOf(time)}, and a later one is due.` : "");
+  const overdue = next_bar && Date.now() - Date.parse(next_bar) > USUAL_WAIT_MS;
+  return why + (overdue ? `The newest bar is of ${stampOf(time)}, and a later one is due.` : "");
 }
 
 function show(part, state, notice, tone) {
@@ -50,7 +55,7 @@ function show(part, state, notice, tone) {
 }
 
 function showFailure(error) {
-  models = null;
+  models = searchedAt = null;
   if (error.status === 401) {
     return show("sign-in", "Locked", sessionStorage.getItem("key") ? "The service does not know this key." : "", "bad");
   }
@@ -61,7 +66,7 @@ function showFailure(error) {
 }
 
 function follow(name) {
-  if (stream) return;
+  if (stream || document.hidden) return;
   stream = new AbortController();
   // The next refresh reports a failure, and opens the stream again.
   listen(name, stream, () => refreshSoon()).catch(() => {}).finally(() => (stream = null));
@@ -103,6 +108,9 @@ byId("sign-out").addEventListener("click", () => {
   sessionStorage.removeItem("key");
   location.reload();
 });
+
+// A browser allows a site six connections, which streams in background tabs would use up.
+document.addEventListener("visibilitychange", () => (document.hidden ? stream?.abort() : refreshSoon()));
 
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";
