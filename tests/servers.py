@@ -51,6 +51,8 @@ class Process:
 
 
 class RedisServer(Process):
+    """`config` is a file that comes before the options. A Sentinel needs one, and rewrites it."""
+
     def __init__(self, folder, *options, config=None):
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"

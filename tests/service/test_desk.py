@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
-from tests.reference import assert_same_scores, window_scores
-from tests.samples import CLOCK, FACTORS, SYMBOLS, bar_time, rows_of, scores_of, snapshot
+from tests.reference import assert_same_scores
+from tests.samples import CLOCK, FACTORS, SYMBOLS, bar_time, scores_of, snapshot
 from tests.servers import running
+from tests.service.posting import assert_clean, clean_scores, connected, post_bars
 from transalpha.client import Client, ConflictError, NotFoundError, RejectedError
 
 
@@ -15,15 +16,6 @@ from transalpha.client import Client, ConflictError, NotFoundError, RejectedErro
 def client(bundle, store):
     with running(bundle.path, keep_rankings=20, **store) as url, Client(url) as client:
         yield client
-
-
-def post_bars(client, bars):
-    return [client.post(bar_time(bar), snapshot(bar)) for bar in bars][-1]
-
-
-def clean_scores(bundle, last, **changed):
-    bars = [changed.get(f"bar{bar}") or snapshot(bar) for bar in range(last - 15, last + 1)]
-    return window_scores(bundle, [rows_of(bar) for bar in bars])
 
 
 def test_warms_for_16_bars_then_ranks(client, bundle):
@@ -93,6 +85,13 @@ def test_a_gap_warms_until_it_is_filled_or_leaves_the_window(client, bundle):
     assert_same_scores(scores_of(post_bars(client, [16])), clean_scores(bundle, 17))
     assert post_bars(client, range(19, 34)).status == "warming"
     assert_same_scores(scores_of(post_bars(client, [34])), clean_scores(bundle, 34))
+
+
+def test_a_late_bar_older_than_the_window_is_stored(client, bundle):
+    post_bars(client, range(1, 20))
+    assert_clean(post_bars(client, [0]), bundle, 19)
+    assert_clean(client.post(bar_time(1), snapshot(1, variant=1), replace=True), bundle, 19)
+    assert [bar.revision for bar in client.snapshots().bars] == [1, 2, *[1] * 17, 3]
 
 
 def test_keeps_32_bars_and_the_stated_number_of_rankings(client):
@@ -195,3 +194,11 @@ def test_a_restart_gives_the_bits_of_a_run_without_one(bundle, store, tmp_path):
     with running(bundle.path, **store) as url, Client(url) as client:
         assert client.latest().to_json() == before.to_json()
         assert post_bars(client, [22]).to_json() == clean.to_json()
+
+
+def test_a_restart_with_other_rules_ranks_the_newest_bar_again(bundle, store, tmp_path):
+    (tmp_path / "holidays.csv").write_text("2025-01-03\n")
+    with connected(bundle.path, **store) as client:
+        assert post_bars(client, [*range(16), 32]).status == "warming"
+    with connected(bundle.path, holidays=tmp_path / "holidays.csv", **store) as client:
+        assert (client.latest().status, client.latest().revision) == ("ranked", 2)
