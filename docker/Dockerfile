@@ -3,14 +3,15 @@
 
 # Any Debian-like image with python3 (3.11 or newer) and venv. CUDA comes from pip, so it needs none.
 ARG BASE_IMAGE=docker.io/library/python:3.11-slim-bookworm
-# `torch` gives `serve` the training image's packages, for `--engine torch`.
-ARG ENGINE=onnx
 
 FROM ${BASE_IMAGE} AS builder
 ARG DEVICE=cpu
+# Where torch's CPU build is: a page of links or a folder.
+ARG TORCH_CPU_LINKS=https://download.pytorch.org/whl/cpu/torch/
+ENV DEVICE=$DEVICE TORCH_CPU_LINKS=$TORCH_CPU_LINKS
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PATH=/opt/venv/bin:$PATH
 WORKDIR /source
-COPY pyproject.toml requirements.lock ./
+COPY pyproject.toml requirements.lock docker/install-train-extra.sh ./
 # The dependencies go in before the source, so that a change of code reuses their layers.
 RUN test "$DEVICE" = cpu -o "$DEVICE" = cuda \
  && python3 -m venv /opt/venv \
@@ -20,22 +21,16 @@ groups = {'serve': project['dependencies'], 'cpu': [], **project['optional-depen
 [pathlib.Path(name + '.txt').write_text('\n'.join(needs)) for name, needs in groups.items()]" \
  && pip install -c requirements.lock -r serve.txt -r "$DEVICE.txt"
 
-FROM builder AS onnx-builder
+FROM builder AS serve-builder
+ARG ENGINE=onnx
+RUN if [ "$ENGINE" = torch ]; then sh install-train-extra.sh; fi
 COPY . .
 RUN pip install --no-deps .
 
-FROM builder AS torch-builder
-ARG DEVICE=cpu
-# Where torch's CPU build is: a page of links or a folder. PyPI's own build is the CUDA one.
-ARG TORCH_CPU_LINKS=https://download.pytorch.org/whl/cpu/torch/
-RUN if [ "$DEVICE" = cpu ]; then \
-      pip install -c requirements.lock --no-deps --no-index --find-links "$TORCH_CPU_LINKS" torch; \
-    fi \
- && pip install -c requirements.lock -r train.txt
+FROM builder AS train-builder
+RUN sh install-train-extra.sh
 COPY . .
 RUN pip install --no-deps .
-
-FROM ${ENGINE}-builder AS serve-builder
 
 FROM ${BASE_IMAGE} AS runtime
 # A new named volume takes its owner from these folders.
@@ -51,7 +46,7 @@ FROM runtime AS train
 RUN apt-get update \
  && apt-get install -y --no-install-recommends libgomp1 \
  && rm -rf /var/lib/apt/lists/*
-COPY --from=torch-builder /opt/venv /opt/venv
+COPY --from=train-builder /opt/venv /opt/venv
 USER 10001:10001
 HEALTHCHECK --interval=60s CMD ["test", "-w", "/models"]
 CMD ["retrain", "/data", "--models", "/models"]
