@@ -155,7 +155,7 @@ def _snapshot(data: Any, symbols: Any, factors: Sequence[str] | None) -> Snapsho
         raise InputError("a table names its own rows and columns: leave out `symbols` and `factors`")
     if symbols is None or factors is None:
         raise InputError("a matrix needs both `symbols` and `factors`, to name its rows and columns")
-    matrix = data.astype(np.float32).filled(np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
+    matrix = np.ma.filled(data.astype(np.float32), np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
     if matrix.shape != (len(symbols), len(factors)) or matrix.dtype.kind not in "fiub" or not matrix.size:
         raise InputError(
             f"{len(symbols)} symbols and {len(factors)} factors need a numeric matrix of that shape, "

@@ -35,7 +35,7 @@ class Roster:
         self._settings, self._archive, self._metrics = settings, archive, metrics
         self._holidays = tuple(read_holidays(settings.holidays)) if settings.holidays else ()
         self._clock: Clock | None = None
-        self._failed: dict[str, object] = {}  # what each model last failed to load
+        self._failed: dict[str, tuple[str, str | None] | None] = {}  # what each model last failed to load
         self._starting = True
         for name, versions in self.shelf.versions.items():
             if self.shelf.is_named_bundle(name):

@@ -1,5 +1,6 @@
 """Running the service as a process."""
 
+import asyncio
 import gc
 import logging
 import socket
@@ -20,6 +21,18 @@ KEEP_ALIVE_SECONDS = 3600  # a pipeline's connection outlasts the wait between b
 log = logging.getLogger(__name__)
 
 
+class _Server(uvicorn.Server):
+    """uvicorn waits until a connection has sent all it holds, which a reader that never reads prevents."""
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(SHUTDOWN_SECONDS, self._cut_connections)
+        await super().shutdown(sockets)
+
+    def _cut_connections(self) -> None:
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+
+
 def serve(settings: Settings, on_start: Callable[[str, Callable[[], None]], None] | None = None) -> None:
     """Serve until a signal comes. `on_start` is given the address, and a function that stops the service."""
     with _bind(settings) as listener, closing(Core(settings)) as core:
@@ -31,9 +44,9 @@ def serve(settings: Settings, on_start: Callable[[str, Callable[[], None]], None
             server_header=False,
             ws="none",
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            timeout_graceful_shutdown=2 * SHUTDOWN_SECONDS,
         )
-        server = uvicorn.Server(config)
+        server = _Server(config)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"http://{host}:{listener.getsockname()[1]}"
         log.info("Serving", extra={"url": url, "models": list(core.roster.shelf.versions)})

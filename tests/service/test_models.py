@@ -6,9 +6,10 @@ from datetime import date
 
 import pytest
 
+from tests.programs import wait_until
 from tests.samples import FACTORS, SYMBOLS, bar_time, snapshot
 from tests.service.posting import assert_clean, connected, post_bars
-from transalpha.client import NotFoundError, RejectedError
+from transalpha.client import NotFoundError, RejectedError, UnavailableError
 from transalpha.market.errors import InputError, TransAlphaError
 from transalpha.market.universe import Membership, Universe
 from transalpha.model.bundle import MANIFEST, WEIGHTS, checksums
@@ -126,6 +127,19 @@ def test_a_version_with_new_factors_uses_the_columns_that_were_already_posted(cl
     shutil.copytree(bundles["second"].path, shelf / "small/v2")
     client.activate("small", "v2")
     assert_clean(client.latest(model="small"), bundles["second"], 15)
+
+
+def test_a_replica_that_lacks_the_active_version_never_ranks_with_another(shelf, bundles, store, tmp_path):
+    behind = shutil.copytree(shelf / "main/v1", tmp_path / "behind/main/v1").parent
+    with connected(shelf, **store) as client, connected(behind.parent, **store) as lacking:
+        post_bars(lacking, range(16))
+        client.activate("main", "v2")
+        with pytest.raises(UnavailableError, match="no version 'v2' here"):
+            post_bars(lacking, [16])
+        assert_clean(lacking.latest(), bundles["second"], 15)
+        shutil.copytree(shelf / "main/v2", behind / "v2")
+        wait_until(lambda: not lacking.models()[0].fault)
+        assert_clean(post_bars(lacking, [16]), bundles["second"], 16)
 
 
 def test_a_bundle_named_at_the_start_takes_over_its_name(shelf, bundles, store, tmp_path):
