@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from benchmarks.standalone import run
 from benchmarks.timing import print_table
 from benchmarks.workload import trained_bundle
 from tests.service.kills import VICTIMS, run_kills
@@ -24,7 +23,3 @@ def main(folder: Path, rounds: int = 200) -> None:
         rows.append([victim, *(counts[name] for name in COUNTS)])
     print_table(["killed", *COUNTS.values()], rows)
     print("\nNo bar was lost, partial or wrongly scored: the first would have ended the run.")
-
-
-if __name__ == "__main__":
-    run(main)

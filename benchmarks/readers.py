@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.standalone import run
 from benchmarks.timing import WARM_UP, print_times, seconds
 from benchmarks.workload import FACTORS, STOCKS, bar_matrix, symbols_of, trained_bundle
 from tests.samples import bar_time
@@ -74,7 +73,3 @@ def main(folder: Path, rounds: int = 100) -> None:
     print(
         f"\n{len(reads):,} reads, with {POLL_SECONDS} s between a reader's polls. None failed or went back."
     )
-
-
-if __name__ == "__main__":
-    run(main)

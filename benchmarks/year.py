@@ -6,7 +6,6 @@ from pathlib import Path
 import httpx
 import psutil
 
-from benchmarks.standalone import run
 from benchmarks.timing import print_table
 from benchmarks.workload import FACTORS, STOCKS, bar_matrix, symbols_of, trained_bundle
 from tests.samples import bar_time
@@ -35,7 +34,3 @@ def main(folder: Path, rounds: int = 3872) -> None:
     with RedisServer(folder / "year") as redis, Service(folder, bundle.path, "--redis", redis.url) as service:
         header = ["bars", "service RSS, MiB", "Redis data, MiB", "Redis RSS, MiB", "Redis keys", "open files"]
         print_table(header, samples(service, redis, rounds))
-
-
-if __name__ == "__main__":
-    run(main)

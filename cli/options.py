@@ -22,6 +22,7 @@ TrainEnd = Annotated[date | None, date_option("The last training day. Default: 7
 ValidEnd = Annotated[date | None, date_option("The last validation day. Default: half of the days left.")]
 UniverseFile = Annotated[Path | None, typer.Option(help="A table of symbol, start, end.")]
 Epochs = Annotated[int | None, typer.Option(help="The most passes over the training period.")]
+Seed = Annotated[int | None, typer.Option(help="The same seed gives the same model.")]
 Preset = Annotated[Literal["default", "paper"], typer.Option(help="The recipe to start from.")]
 Config = Annotated[Path | None, typer.Option(metavar="TOML", help="Settings that change the preset.")]
 Horizon = Annotated[int | None, typer.Option(help="How many bars ahead the label ends. Default: 1.")]

@@ -15,6 +15,7 @@ from .options import (
     Epochs,
     Horizon,
     Preset,
+    Seed,
     TrainEnd,
     UniverseFile,
     ValidEnd,
@@ -23,7 +24,6 @@ from .options import (
 )
 
 Folder = Annotated[Path, typer.Option(metavar="DIR", help="The folder of results. Give it again to resume.")]
-Seed = Annotated[int | None, typer.Option(help="The same seed gives the same models.")]
 
 
 def compare(

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import exchange_calendars
 import numpy as np
 import pandas as pd
+from exchange_calendars.errors import CalendarError
 
 from .arrays import Dates, Ints, Mask
 from .errors import InputError
@@ -114,7 +115,7 @@ class Clock:
 def _schedule(name: str) -> tuple[str, ZoneInfo, date, pd.DataFrame]:
     try:
         exchange: Any = type(exchange_calendars.get_calendar(name, "2024-01-01", "2024-02-01"))
-    except exchange_calendars.errors.CalendarError:
+    except CalendarError:
         raise InputError(
             f"unknown calendar {name[:40]!r}: use an exchange_calendars code such as XNYS"
         ) from None

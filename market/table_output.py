@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -11,6 +12,7 @@ from .atomic import replaced_file
 from .errors import InputError
 
 ROWS_AT_ONCE = 500_000
+REPEATING_COLUMNS: Any = ["time", "symbol"]
 SUFFIXES = (".parquet", ".arrow", ".feather", ".csv")
 
 
@@ -26,7 +28,7 @@ def write_tables(path: Path, tables: Iterable[pa.Table]) -> int:
                 file.write(csv_text(table, header=not rows).encode())
             else:
                 writer = writer or (
-                    pq.ParquetWriter(file, table.schema, use_dictionary=["time", "symbol"])
+                    pq.ParquetWriter(file, table.schema, use_dictionary=REPEATING_COLUMNS)
                     if suffix == ".parquet"
                     else pa.ipc.new_file(file, table.schema)
                 )

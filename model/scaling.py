@@ -58,7 +58,8 @@ def _fit_factor(values: Floats) -> tuple[float, float, float]:
     # A flag or a sparse factor has little or no spread between its quartiles, so its tails set the scale.
     tail = distances[int(0.99 * (len(distances) - 1))]
     moved = distances[distances > 0]
-    scale = (upper - lower) / NORMAL_IQR or (moved[len(moved) // 4] / 2 if len(moved) else max(abs(centre), 1))
+    flag_scale = moved[len(moved) // 4] / 2 if len(moved) else max(abs(centre), 1)
+    scale = (upper - lower) / NORMAL_IQR or flag_scale
     far = distances[1:] > SENTINEL_JUMP * np.maximum(distances[:-1], LEAST_BOUND / SENTINEL_JUMP * scale)
     # Sentinels in the training data stand apart from every real value, and must not widen the bounds.
     farthest = distances[far.argmax()] if far.any() else distances[-1]

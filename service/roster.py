@@ -52,13 +52,13 @@ class Roster:
         return f"{self.clock.bar_minutes}-minute {self.clock.calendar}"
 
     def name(self, asked: str | None) -> str:
-        """The model that a request means."""
-        names = self.shelf.versions
+        """The model that a request means. The default is the first that was not trained on made-up data."""
+        names, rankers = self.shelf.versions, self.rankers
         if not names:
             raise UnavailableError(NO_MODEL)
         if asked is not None and asked not in names:
             raise NotFoundError(f"there is no model {asked[:60]!r}, only {listed(names, 20)}")
-        return asked or next(iter(names))
+        return asked or min(names, key=lambda n: n in rankers and rankers[n].scorer.bundle.manifest.synthetic)
 
     def ranker(self, name: str) -> Ranker:
         if name in self.faults or name not in self.rankers:

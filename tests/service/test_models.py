@@ -67,6 +67,15 @@ def test_a_challenger_ranks_at_once_and_never_becomes_the_default(shelf, bundles
         assert client.latest().model == "main"
 
 
+def test_a_synthetic_model_is_the_default_only_until_there_is_a_real_one(bundle, tmp_path):
+    altered(bundle, tmp_path / "models/a-trial/v1", synthetic=True)
+    with connected(tmp_path / "models", state=tmp_path / "state") as client:
+        assert post_bars(client, range(16)).synthetic
+        shutil.copytree(bundle.path, tmp_path / "models/real/v1")
+        assert len(client.models()) == 2
+        assert client.latest().model == "real"
+
+
 def test_a_damaged_challenger_does_not_stop_the_others(client, shelf, bundles):
     shutil.copytree(bundles["second"].path, shelf / "zeta/.draft")
     (shelf / "zeta/.draft" / WEIGHTS).write_bytes(b"")

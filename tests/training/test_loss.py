@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests import reference
-from transalpha.training.loss import loss_by_bar, loss_terms, penalty
+from transalpha.training.loss import loss_by_bar, loss_terms, penalty, squared_error_by_bar
 
 PAPER_WEIGHTS = {"rank": 0.4, "huber": 0.05, "corr": 0.4, "prod": 0.1}
 
@@ -28,6 +28,19 @@ def test_each_term_equals_the_paper_in_value_and_gradient(seed, spread):
                 torch.autograd.grad(x, scores, retain_graph=True) for x in (ours[name][bar], expected)
             )
             torch.testing.assert_close(*gradients)
+
+
+def test_the_squared_error_is_least_squares_under_the_covariance_of_the_common_moves():
+    torch.manual_seed(0)
+    scores, returns = torch.randn(2, 3, 40, dtype=torch.float64)
+    direction = torch.nn.functional.normalize(torch.randn(1, 40, dtype=torch.float64))
+    covariance = torch.eye(40) + 4 * direction.T @ direction
+    errors = scores - (returns - returns.mean(1, keepdim=True)) / returns.std(1, keepdim=True, correction=0)
+    expected = (errors * torch.linalg.solve(covariance, errors.T).T).mean(dim=1) / 2
+    ours = squared_error_by_bar(
+        scores, returns, torch.ones(3, 40, dtype=bool), direction * (1 - 1 / 5) ** 0.5
+    )
+    torch.testing.assert_close(ours, expected)
 
 
 def test_the_penalty_is_the_weighted_sum_of_squares():

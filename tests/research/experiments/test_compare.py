@@ -32,7 +32,7 @@ def test_more_models_seeds_and_universes_add_to_what_is_there(dataset, tmp_path)
     found = compare(dataset, tmp_path / "a", ["ridge", "tcn"], [0, 1], universes, QUICK)
     assert before.items() < saved(tmp_path / "a").items() and len(saved(tmp_path / "a")) == 8
     rows = {(row.universe, row.model, row.seed): row for row in found.rows}
-    assert rows["all", "ridge", 0].parameters == 4
+    assert rows["all", "ridge", 0].parameters == 2 * len(dataset.factors)
     assert (
         rows["../few", "tcn", 1].evaluation.mean_stocks <= 10 < rows["all", "tcn", 1].evaluation.mean_stocks
     )
