@@ -4,7 +4,7 @@ import numpy as np
 
 from .arrays import Floats
 from .clock import Clock
-from .prices import TICK, PriceBars
+from .prices import TICK, PriceBars, average_price
 from .rolling import lag, mean, so_far_today
 
 BAR_FIELDS = ("open", "high", "low", "close", "volume")
@@ -23,10 +23,7 @@ class Terms:
         self.slot = np.broadcast_to(self._slots[:, None], self.close.shape)
         self.opens_day = self.slot == 0
         self.ends_day = np.broadcast_to(clock.spans_night(bars.times)[:, None], self.close.shape)
-        typical = (self.high + self.low + self.close) / 3
-        traded = bars.fields.get("amount", typical * self.volume) / self.volume
-        # An average price outside the bar means adjusted prices beside raw turnover, or no trade.
-        self.vwap = np.where((traded > self.low - TICK) & (traded < self.high + TICK), traded, typical)
+        self.vwap = average_price(bars.fields)
         self.amount = self.vwap * self.volume
         self.log_amount = np.log1p(self.amount)
         previous = np.where(np.isnan(lag(self.close, 1)), self.open, bars.fields["previous_close"])

@@ -92,6 +92,17 @@ def last_quotes(
     return {name: np.where(np.isnan(x), earlier[name], x) if earlier else x for name, x in last.items()}
 
 
+def average_price(fields: Mapping[str, Floats]) -> Floats:
+    """The bar's VWAP, or else the mean of its high, low and close."""
+    typical = (fields["high"] + fields["low"] + fields["close"]) / 3
+    if not {"amount", "volume"} <= fields.keys():
+        return typical
+    with np.errstate(divide="ignore", invalid="ignore"):
+        traded = fields["amount"] / fields["volume"]
+    # An average price outside the bar means adjusted prices beside raw turnover, or no trade.
+    return np.where((traded > fields["low"] - TICK) & (traded < fields["high"] + TICK), traded, typical)
+
+
 def limit_prices(reference: Floats, symbols: Sequence[str]) -> tuple[Floats, Floats]:
     """The limit-up and limit-down prices from the day before's close, rounded half up to the tick."""
     limit = np.array([daily_limit(symbol) for symbol in symbols])

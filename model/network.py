@@ -39,6 +39,11 @@ def cross_section_mean(x: Tensor, averaged: Tensor) -> Tensor:
     return weights @ x / weights.sum(-1, keepdim=True).clamp(min=1)
 
 
+def gate_weights(logits: Tensor) -> Tensor:
+    """The softmax's numerators over a run of bars, safe from overflow and from an all-zero window."""
+    return (logits - logits.detach().amax(dim=0)).clamp(min=LEAST_LOG_GATE).exp()
+
+
 class Denoise(nn.Module):
     """Cross-sectional denoising (CSD). The two parts are returned apart, since beta is one row a step."""
 
@@ -66,8 +71,11 @@ class Head(nn.Module):
         self.hidden = nn.Linear(2 * width, width)
         self.out = nn.Linear(width, 1)
 
+    def features(self, last: Tensor, pooled: Tensor) -> Tensor:
+        return self.hidden(torch.cat([last, pooled], dim=-1)).relu()
+
     def forward(self, last: Tensor, pooled: Tensor) -> Tensor:
-        return self.out(self.hidden(torch.cat([last, pooled], dim=-1)).relu()).squeeze(-1)
+        return self.out(self.features(last, pooled)).squeeze(-1)
 
 
 class TransAlpha(nn.Module):
@@ -109,7 +117,11 @@ class TransAlpha(nn.Module):
 
     def score_run(self, factors: Tensor, valid: Tensor, averaged: Tensor) -> Tensor:
         """Every window of [bars, stocks, factors] -> scores [bars - 15, stocks], encoding each bar once."""
-        return self.head(*self.pool_run(self.encode_run(factors, valid, averaged)))
+        return self.head.out(self.features_run(factors, valid, averaged)).squeeze(-1)
+
+    def features_run(self, factors: Tensor, valid: Tensor, averaged: Tensor) -> Tensor:
+        """The head's hidden layer for every window: [bars - 15, stocks, width]."""
+        return self.head.features(*self.pool_run(self.encode_run(factors, valid, averaged)))
 
     def encode_run(self, factors: Tensor, valid: Tensor, averaged: Tensor) -> Pool[Tensor]:
         bars = max(1, VALUES_AT_ONCE // factors[0].numel())
@@ -118,8 +130,7 @@ class TransAlpha(nn.Module):
 
     def pool_run(self, bars: Pool[Tensor]) -> tuple[Tensor, Tensor]:
         """The gated last step and the gated maximum of every window: a sliding maximum over a sliding sum."""
-        z, logits = bars
-        gates = (logits - logits.detach().amax(dim=0)).clamp(min=LEAST_LOG_GATE).exp()
+        z, gates = bars.pooled, gate_weights(bars.log_weight)
         total = gates.unfold(0, WINDOW, 1).sum(dim=-1)
         gated = z * gates
         # With every stock's features as channels, the pooling kernel vectorises across them.

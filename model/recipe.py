@@ -21,7 +21,8 @@ class Recipe(BaseModel):
     label: Literal["raw", "zscore", "rank"] = "rank"
     loss: Literal["paper", "squared"] = "squared"
     common_moves: int = Field(10, ge=0, le=256)
-    width: int = Field(64, ge=1, le=4096)
+    side_weight: float = Field(3.0, ge=0)
+    width: int = Field(0, ge=0, le=4096)  # 0 lets the data decide; a bundle holds the real one
     dropout: float = Field(0.0, ge=0, lt=1)
     beta_noise: float = Field(0.15, ge=0)
     head_gain: float = Field(8.0, gt=0)
@@ -45,6 +46,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "label": "raw",
         "loss": "paper",
         "common_moves": 0,
+        "side_weight": 0.0,
         "width": 64,
         "dropout": 0.1,
         "beta_noise": 0.0,

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from ..model.filters import WINDOW
-from ..model.network import LEAST_LOG_GATE, TransAlpha
+from ..model.network import TransAlpha, gate_weights
 from ..model.pooling import Pool
+from ..model.scaling import Scaling
 
 
 def without_csd(network: TransAlpha) -> TransAlpha:
@@ -20,26 +21,18 @@ def without_tag(network: TransAlpha) -> TransAlpha:
     return network
 
 
-class WithoutPooling(nn.Module):
+class WithoutPooling(TransAlpha):
     """The head reads the gate's weighted mean over steps, in place of the last step and the maximum."""
 
-    def __init__(self, network: TransAlpha) -> None:
-        super().__init__()
-        width = network.project.out_features
-        network.head.hidden = nn.Linear(width, width)
-        self.network = network
+    def __init__(self, scaling: Scaling, width: int, dropout: float) -> None:
+        super().__init__(scaling, width, dropout)
+        self.head.hidden = nn.Linear(width, width)
 
-    def score_run(self, factors: Tensor, valid: Tensor, averaged: Tensor) -> Tensor:
-        mean = weighted_mean(self.network.encode_run(factors, valid, averaged))
-        return self.network.head(mean[..., :0], mean)
-
-
-def weighted_mean(bars: Pool[Tensor]) -> Tensor:
-    """[bars, stocks, width] -> [bars - 15, stocks, width]."""
-    z, logits = bars
-    gates = (logits - logits.detach().amax(dim=0)).clamp(min=LEAST_LOG_GATE).exp()
-    in_window = z.new_ones(len(z) - WINDOW + 1, len(z)).triu().tril(WINDOW - 1)
-    return torch.tensordot(in_window, z * gates, 1) / torch.tensordot(in_window, gates, 1)
+    def pool_run(self, bars: Pool[Tensor]) -> tuple[Tensor, Tensor]:
+        z, gates = bars.pooled, gate_weights(bars.log_weight)
+        in_window = z.new_ones(len(z) - WINDOW + 1, len(z)).triu().tril(WINDOW - 1)
+        mean = torch.tensordot(in_window, z * gates, 1) / torch.tensordot(in_window, gates, 1)
+        return mean[..., :0], mean
 
 
 class _NoDenoise(nn.Module):

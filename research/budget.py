@@ -83,6 +83,10 @@ class PacedSource(TimedSource):
         self._fed |= bool(mask.any())  # an epoch needs one step, however little time there is
         return labels, mask
 
+    def side_targets(self, windows: range) -> Tensor:
+        targets = super().side_targets(windows)
+        return targets if self._chosen is None else targets[..., self._chosen]
+
     def run(self, windows: range, device: torch.device) -> Run:
         """The stocks are those whose `targets` were asked for last."""
         if self._chosen is None:

@@ -19,6 +19,7 @@ from .budget import fit_within, labelled_stocks, timer_for
 from .tabular import TabularModel, fit_lightgbm, fit_ridge
 
 PAPER = "transalpha-paper"
+NO_SIDES = "transalpha-no-sides"
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,10 @@ def _reversal(source: RunSource, team: Team, seconds: float | None) -> Trained:
 MODELS: dict[str, Fitter] = {
     "transalpha": _network(build_network),
     PAPER: _network(build_network),
+    NO_SIDES: _network(build_network),
     "transalpha-no-csd": _network(lambda source: without_csd(build_network(source))),
     "transalpha-no-tag": _network(lambda source: without_tag(build_network(source))),
-    "transalpha-no-pooling": _network(lambda source: WithoutPooling(build_network(source))),
+    "transalpha-no-pooling": _network(partial(build_network, kind=WithoutPooling)),
     **{name: _network(partial(_baseline, baseline)) for name, baseline in BASELINES.items()},
     "ridge": _tabular(fit_ridge),
     "lightgbm": _tabular(fit_lightgbm),
@@ -89,6 +91,8 @@ def model_names(names: Iterable[str]) -> list[str]:
 
 def recipe_for(model: str, recipe: Recipe) -> Recipe:
     """Every model takes `recipe`, but the paper's preset takes only its target, epochs and seed."""
+    if model == NO_SIDES:
+        return recipe.model_copy(update={"side_weight": 0.0})
     if model != PAPER:
         return recipe
     return load_recipe("paper", **recipe.model_dump(include={"seed", "horizon", "entry", "epochs"}))

@@ -20,7 +20,7 @@ Settings = dict[str, Any]
 # A setting is a list of values, or a range such as {low = 1e-4, high = 1e-2, log = true}.
 DEFAULT_SPACE: Settings = {
     "learning_rate": [3e-3, 6e-3, 1e-2],
-    "width": [32, 64, 128],
+    "width": [64, 128, 192],
     "dropout": [0.0, 0.1],
     "weight_decay": [0.1, 0.3, 1.0],
     "label": ["zscore", "rank"],

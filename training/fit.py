@@ -10,17 +10,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ..market.errors import InputError
 from ..market.ic import IcSummary
 from ..market.progress import progress
 from ..market.scores import Scores
 from ..model.filters import WINDOW
+from ..model.network import TransAlpha
 from .checkpoint import Checkpoint
 from .loss import loss_by_bar, penalty, squared_error_by_bar
 from .optimiser import Optimiser, prepare
 from .runs import RunSource
+from .sides import SideHead, has_sides
 from .team import Team
 
 # A network is an nn.Module with `score_run(factors, valid, averaged)`, as `TransAlpha` has.
@@ -94,8 +96,12 @@ class Learner:
         self._recipe = recipe = source.recipe
         prepare(network, recipe)
         self.average: Network = copy.deepcopy(network) if recipe.average_epochs else network
-        self._parameters: list[nn.Parameter] = [p for p in network.parameters() if p.requires_grad]
-        self._optimiser = Optimiser(network, recipe)
+        self._side_head, self._trained = None, nn.ModuleList([network])
+        if isinstance(network, TransAlpha) and has_sides(source.dataset, recipe):
+            self._side_head = SideHead(network.head.out.in_features).to(team.device)
+            self._trained.append(self._side_head)
+        self._parameters = [p for p in self._trained.parameters() if p.requires_grad]
+        self._optimiser = Optimiser(self._trained, recipe)
 
     def train_epoch(self, epoch: int) -> float:
         """One pass over the training period. An epoch depends on the seed and the weights alone."""
@@ -132,12 +138,7 @@ class Learner:
         for windows in self._team.share(runs):
             labels, mask = (part.to(device) for part in self._source.targets(windows))
             if (labelled := mask.any(dim=1)).any():
-                run = self._source.run(windows, device)
-                scores = self.network.score_run(run.factors, run.valid, run.averaged)
-                sides = scores[labelled], labels[labelled], mask[labelled]
-                loss = (
-                    loss_by_bar(*sides) if paper else squared_error_by_bar(*sides, run.common_moves)
-                ).sum()
+                loss = self._loss_by_bar(windows, labelled, labels[labelled], mask[labelled]).sum()
                 loss.backward()
                 loss_and_bars += torch.stack([loss.detach(), labelled.sum()])
         self._team.add_up([*gradients, loss_and_bars])
@@ -161,8 +162,22 @@ class Learner:
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
 
+    def _loss_by_bar(self, windows: range, labelled: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
+        run = self._source.run(windows, self._team.device)
+        if self._side_head is None:
+            scores = self.network.score_run(run.factors, run.valid, run.averaged)[labelled]
+            if self._recipe.loss == "paper":
+                return loss_by_bar(scores, labels, mask)
+            return squared_error_by_bar(scores, labels, mask, run.common_moves)
+        hidden = self.network.features_run(run.factors, run.valid, run.averaged)
+        hidden = hidden if labelled.all() else hidden[labelled]
+        returns = self._source.side_targets(windows).to(self._team.device)[:, labelled]
+        sides = self._side_head.loss_by_bar(hidden, returns, mask, run.common_moves)
+        scores = self.network.head.out(hidden).squeeze(-1)
+        return squared_error_by_bar(scores, labels, mask, run.common_moves) + self._recipe.side_weight * sides
+
     def _parts(self) -> dict[str, Any]:
-        return {"network": self.network, "average": self.average, "optimiser": self._optimiser}
+        return {"trained": self._trained, "average": self.average, "optimiser": self._optimiser}
 
     @torch.no_grad()
     def _update(self, epoch: int, done: int, steps: int) -> None:

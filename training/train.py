@@ -19,6 +19,7 @@ from .checkpoint import Checkpoint
 from .export import write_bundle
 from .fit import Fitted, fit
 from .runs import RunSource
+from .sides import has_sides
 from .splits import split_by_date
 from .team import join_team
 
@@ -61,8 +62,10 @@ def train(
     return bundle
 
 
-def build_network(source: RunSource) -> TransAlpha:
-    return TransAlpha(source.scaling, source.recipe.width, source.recipe.dropout)
+def build_network(source: RunSource, kind: type[TransAlpha] = TransAlpha) -> TransAlpha:
+    # The wider network did better on validation only with side targets to learn from.
+    width = source.recipe.width or (128 if has_sides(source.dataset, source.recipe) else 64)
+    return kind(source.scaling, width, source.recipe.dropout)
 
 
 def describe(fitted: Fitted, source: RunSource) -> Manifest:
@@ -77,7 +80,7 @@ def describe(fitted: Fitted, source: RunSource) -> Manifest:
     shared = {"factors", "calendar", "bar_minutes", "holidays", "builtin_factors", "synthetic"}
     return Manifest(
         **source.dataset.manifest.model_dump(include=shared),
-        settings=source.recipe,
+        settings=source.recipe.model_copy(update={"width": fitted.network.project.out_features}),
         splits=source.periods.dates,
         horizon=source.recipe.horizon,
         validation={name: value if math.isfinite(value) else None for name, value in metrics.items()},

@@ -18,6 +18,12 @@ ALONE = Team(torch.device("cpu"))
 VALUES, RETURNS = planted()
 
 
+class DyingCheckpoint(Checkpoint):
+    def save(self, state):
+        super().save(state)
+        raise KeyboardInterrupt
+
+
 def source_of(path, values=VALUES, returns=RETURNS, preset="default", **settings):
     dataset, recipe = factor_dataset(path, values, returns), load_recipe(preset, **{"epochs": 3} | settings)
     return RunSource(dataset, split_by_date(dataset, recipe.horizon), recipe, None)
@@ -91,11 +97,6 @@ def test_stops_early_and_keeps_the_best_epoch(tmp_path, caplog):
 
 
 def test_a_resumed_fit_ends_where_an_unbroken_one_does(tmp_path, caplog):
-    class DyingCheckpoint(Checkpoint):
-        def save(self, state):
-            super().save(state)
-            raise KeyboardInterrupt
-
     source = source_of(tmp_path / "data")
     with pytest.raises(KeyboardInterrupt):
         fitted(source, DyingCheckpoint(tmp_path / "checkpoint", source, ALONE))

@@ -4,6 +4,7 @@ import torch
 
 from tests.research.experiments.conftest import CPU, QUICK, source_of
 from transalpha.market.errors import InputError
+from transalpha.model.network import TransAlpha
 from transalpha.model.recipe import Recipe, load_recipe
 from transalpha.research.ablations import WithoutPooling, without_csd, without_tag
 from transalpha.research.catalogue import MODELS, model_names, recipe_for
@@ -43,7 +44,8 @@ def test_the_papers_preset_keeps_the_target_and_budget_but_no_other_setting():
 @pytest.mark.parametrize("ablation", [without_csd, without_tag, WithoutPooling])
 def test_an_ablation_is_the_window_form_without_its_part(dataset, ablation):
     torch.manual_seed(0)
-    whole = build_network(source_of(dataset, QUICK)).eval()
+    source = source_of(dataset, QUICK)
+    whole = build_network(source, WithoutPooling if ablation is WithoutPooling else TransAlpha).eval()
     for parameter in whole.denoise.parameters():
         parameter.data.uniform_(0.2, 2)
     factors, everyone = torch.randn(18, 6, 4), torch.ones(18, 6, dtype=torch.bool)
@@ -52,8 +54,8 @@ def test_an_ablation_is_the_window_form_without_its_part(dataset, ablation):
         z = whole.norm(whole.project(whole.scaler(factors[1:17]))).relu()
         logits = whole.gate(z)
     gated = z / 16 if ablation is without_tag else z * logits.softmax(dim=0)
-    count = sum(parameter.numel() for parameter in whole.parameters())
-    network = ablation(whole)
+    count = sum(parameter.numel() for parameter in build_network(source).parameters())
+    network = whole if ablation is WithoutPooling else ablation(whole)
     pooled = (
         (torch.zeros(6, 0), gated.sum(dim=0))
         if ablation is WithoutPooling
