@@ -1,5 +1,6 @@
 """`predict` over a dataset of 5,000 by 400, beside `window.onnx` on each window."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ BARS = 320
 
 
 def main(folder: Path, rounds: int = 5) -> None:
+    logging.getLogger("transalpha.model.predict").setLevel(logging.ERROR)  # these scores are in sample
     bundle, dataset = trained_bundle(folder), planted_dataset(folder / "predicting", BARS)
     session = open_session(bundle.files[WINDOW_GRAPH])
     window = {"factors": np.ascontiguousarray(dataset.values(range(WINDOW)).swapaxes(0, 1))}

@@ -30,17 +30,8 @@ class EmptyService(Service):
         port = str(free_port())
         self.url = f"http://127.0.0.1:{port}"
         root = str(Path(__file__).parents[1])
-        self.command = [
-            sys.executable,
-            "-m",
-            "uvicorn",
-            f"{__name__}:empty",
-            "--app-dir",
-            root,
-            "--port",
-            port,
-        ]
-        self.command += ["--no-access-log", "--no-proxy-headers", "--no-server-header"]
+        self.command = [sys.executable, "-m", "uvicorn", f"{__name__}:empty", "--app-dir", root]
+        self.command += ["--port", port, "--no-access-log", "--no-proxy-headers", "--no-server-header"]
 
 
 def requests_a_second(url: str, connections: int) -> float:

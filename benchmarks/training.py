@@ -68,8 +68,8 @@ def windows_a_second(source: RunSource, team: Team, rounds: int) -> tuple[float,
 def main(folder: Path, rounds: int = 3, device: str = "cpu") -> None:
     team = Team(torch_device(device))
     ours, theirs = windows_a_second(source_of(folder, BARS, STOCKS), team, rounds)
-    # The paper's form is too slow to fit at full size, so both are fitted on 100 stocks.
-    small = source_of(folder, BARS, 100, dropout=0, epochs=4)
+    # The paper's form is too slow to fit at full size, so both are fitted on 100 stocks, without noise.
+    small = source_of(folder, BARS, 100, beta_noise=0, epochs=4)
     skills = [
         fit(lambda b=build: b(small), small, team).validation.rank_ic for build in (build_network, AsWritten)
     ]

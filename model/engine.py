@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from functools import partial
 from typing import Literal, Protocol
 
 import numpy as np
@@ -32,12 +33,19 @@ class Engine(Protocol):
         ...
 
 
-def open_engine(bundle: Bundle, name: EngineName = "onnx", device: Device = "auto") -> Engine:
-    """`cuda` raises unless the graph runs on CUDA and agrees with the CPU; `auto` then takes the CPU."""
+def open_engine(
+    bundle: Bundle, name: EngineName = "onnx", device: Device = "auto", threads: int = 0
+) -> Engine:
+    """`cuda` raises unless the graph runs on CUDA and agrees with the CPU; `auto` then takes the CPU.
+
+    `threads` is how many one step may use on ONNX Runtime's CPU; 0 leaves that to the library.
+    """
     if name == "torch":
         from .torch_engine import TorchEngine as Implementation
     else:
-        from .onnx_engine import OnnxEngine as Implementation
+        from .onnx_engine import OnnxEngine
+
+        Implementation = partial(OnnxEngine, threads=threads)
 
     on_cpu = Implementation(bundle, "cpu")
     if device == "cpu":

@@ -19,10 +19,10 @@ ERRORS_ONLY = 3
 
 
 class OnnxEngine:
-    def __init__(self, bundle: Bundle, device: str) -> None:
+    def __init__(self, bundle: Bundle, device: str, threads: int = 0) -> None:
         self.device = device
         try:
-            self._session = open_session(bundle.files[STEP_GRAPH], device)
+            self._session = open_session(bundle.files[STEP_GRAPH], device, threads)
         except DeviceError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base
@@ -37,10 +37,11 @@ class OnnxEngine:
         return scores, Pool(*encoding)
 
 
-def open_session(graph: bytes, device: str = "cpu") -> Any:
+def open_session(graph: bytes, device: str = "cpu", threads: int = 0) -> Any:
     """A session that runs on `device` or raises: left alone, ONNX Runtime falls back to the CPU unseen."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = ERRORS_ONLY
+    options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if device == "cpu":
         return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -36,8 +36,8 @@ class WithoutPooling(TransAlpha):
 
 
 class _NoDenoise(nn.Module):
-    def forward(self, x: Tensor, averaged: Tensor) -> tuple[Tensor, Tensor]:
-        return x, torch.zeros_like(x[..., :1, :])
+    def forward(self, x: Tensor, averaged: Tensor) -> tuple[Tensor, int, Tensor]:
+        return x, 1, torch.zeros_like(x[..., :1, :])
 
 
 class _EvenGate(nn.Module):

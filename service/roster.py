@@ -1,6 +1,7 @@
 """The models that this process runs, kept in step with the versions and universes that the store names."""
 
 import logging
+import os
 
 from ..market.clock import Clock
 from ..market.errors import TransAlphaError, listed
@@ -21,6 +22,8 @@ NO_MODEL = (
     "no model is loaded: run `transalpha train DATASET --out MODELS/NAME/VERSION`, "
     "or `docker compose run --rm train`"
 )
+# A bar is written to the store while it is scored, so that keeps a core.
+ENGINE_THREADS = min(max((os.cpu_count() or 1) - 1, 1), 8)
 
 log = logging.getLogger(__name__)
 
@@ -159,7 +162,7 @@ class Roster:
         ranker = self.rankers.get(name)
         if ranker and name not in self.faults and ranker.scorer.bundle.files == bundle.files:
             return ranker.scorer.engine
-        return open_engine(bundle, self._settings.engine, self._settings.device)
+        return open_engine(bundle, self._settings.engine, self._settings.device, ENGINE_THREADS)
 
     def _clock_for(self, bundle: Bundle) -> Clock:
         clock, manifest = self._clock or bundle.clock(self._holidays), bundle.manifest

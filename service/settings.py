@@ -1,6 +1,7 @@
 """The service's settings. Each is also an environment variable, such as TRANSALPHA_MIN_COVERAGE."""
 
 import ipaddress
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -78,6 +79,7 @@ def load_settings(**options: Any) -> Settings:
         raise InputError.from_validation(error, "setting") from None
 
 
+@lru_cache(16)
 def is_loopback(host: str) -> bool:
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback

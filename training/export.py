@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
+from onnxscript import rewriter
 from torch import Tensor, nn
 
 from ..market.atomic import new_folder, require_vacant
 from ..market.errors import TransAlphaError
 from ..model.bundle import MANIFEST, STEP_GRAPH, WEIGHTS, WINDOW_GRAPH, Bundle, Manifest, checksums
 from ..model.filters import WINDOW
-from ..model.network import TransAlpha
+from ..model.network import TAU, TransAlpha
 from ..model.onnx_engine import STEP_INPUTS, STEP_OUTPUTS, open_session
 from ..model.pooling import Pool
 from ..model.torch_engine import load_network
@@ -24,6 +25,11 @@ from ..model.torch_engine import load_network
 TRACED_STOCKS = 7  # a size of 0 or 1 would be frozen into the graph
 CHECKED_STOCKS = (1, 2, 50, 301)
 OPSET = 18
+# ONNX Runtime runs Where on one thread and without vectors. This is the same function of x.
+FAST_SHRINK = rewriter.pattern.RewriteRule(
+    lambda op, x: op.Where(op.LessOrEqual(op.Abs(x), TAU), 0.0, x),
+    lambda op, x: op.Sub(op.ThresholdedRelu(x, alpha=TAU), op.ThresholdedRelu(op.Neg(x), alpha=TAU)),
+)
 
 
 def export(bundle: Bundle, out: Path) -> Bundle:
@@ -47,7 +53,9 @@ def write_bundle(network: TransAlpha, manifest: Manifest, out: Path) -> Bundle:
     files = {
         WEIGHTS: safetensors.torch.save(network.state_dict()),
         WINDOW_GRAPH: _checked_graph(network, window_inputs, ["factors"], ["scores"]),
-        STEP_GRAPH: _checked_graph(_Step(network).eval(), step_inputs, STEP_INPUTS, STEP_OUTPUTS),
+        STEP_GRAPH: _checked_graph(
+            _Step(network).eval(), step_inputs, STEP_INPUTS, STEP_OUTPUTS, [FAST_SHRINK]
+        ),
     }
     manifest = manifest.model_copy(update={"checksums": checksums(manifest.model_dump_json(), files)})
     with new_folder(out) as draft:
@@ -69,9 +77,10 @@ class _Step(nn.Module):
 
 @torch.no_grad()
 def _checked_graph(
-    module: nn.Module, make_inputs: Any, inputs: Sequence[str], outputs: Sequence[str]
+    module: nn.Module, make_inputs: Any, inputs: Sequence[str], outputs: Sequence[str], rules: Any = ()
 ) -> bytes:
-    graph = _to_onnx(module, make_inputs(TRACED_STOCKS), inputs, outputs)
+    model = _to_onnx(module, make_inputs(TRACED_STOCKS), inputs, outputs)
+    graph = (rewriter.rewrite(model, rules) if rules else model).SerializeToString()
     session = open_session(graph)
     for stocks in CHECKED_STOCKS:
         given = make_inputs(stocks)
@@ -83,7 +92,7 @@ def _checked_graph(
     return graph
 
 
-def _to_onnx(module: nn.Module, example: Any, inputs: Sequence[str], outputs: Sequence[str]) -> bytes:
+def _to_onnx(module: nn.Module, example: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Any:
     stocks = torch.export.Dim("stocks")
     # The exporter remarks on its own internals and on packages that we do not use.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -101,4 +110,4 @@ def _to_onnx(module: nn.Module, example: Any, inputs: Sequence[str], outputs: Se
     model = program.model_proto
     for node in model.graph.node:
         node.ClearField("metadata_props")  # stack traces, with the paths of this machine
-    return model.SerializeToString()
+    return model

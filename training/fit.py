@@ -20,6 +20,7 @@ from ..model.filters import WINDOW
 from ..model.network import TransAlpha
 from .checkpoint import Checkpoint
 from .loss import loss_by_bar, penalty, squared_error_by_bar
+from .memory import keep_freed_memory
 from .optimiser import Optimiser, prepare
 from .runs import RunSource
 from .sides import SideHead, has_sides
@@ -94,6 +95,7 @@ class Learner:
     def __init__(self, network: Network, source: RunSource, team: Team) -> None:
         self.network, self._source, self._team = network, source, team
         self._recipe = recipe = source.recipe
+        keep_freed_memory()
         prepare(network, recipe)
         self.average: Network = copy.deepcopy(network) if recipe.average_epochs else network
         self._side_head, self._trained = None, nn.ModuleList([network])

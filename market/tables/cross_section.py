@@ -81,7 +81,8 @@ def _packed_values(table: pa.Table, kind: pa.FixedSizeListType, limits: Limits) 
 
 def chunk_parts(chunk: Chunk, needed: Collection[str]) -> Parts:
     symbols = chunk.texts(_symbol_column(chunk.frame.columns))
-    names = [name for name in chunk.frame.columns if _is_factor(name, chunk.is_numeric(name), needed)]
+    candidates = (name for name in chunk.frame.columns if _is_factor(name, True, needed))
+    names = [name for name in candidates if chunk.is_numeric(name) or loose(name) in needed]
     return symbols.to_arrow(), names, chunk.matrix(names)
 
 

@@ -1,9 +1,13 @@
 """Routes that read rankings and stocks."""
 
 import asyncio
+from functools import lru_cache
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.datastructures import QueryParams
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 
 from ...market.bodies import JSON
 from ...market.states import StockState
@@ -15,15 +19,37 @@ LastEventId = Annotated[int | None, Header(ge=0, description="Resume after this 
 Revision = Annotated[int | None, Query(ge=1, description="Default: the bar's last ranking.")]
 
 
+class Selection(BaseModel, frozen=True):
+    model: Model = None
+    top: Top = None
+    bottom: Bottom = None
+
+
+SELECTION_PARAMETERS = [
+    {"name": name, "in": "query", "description": schema["description"], "schema": schema}
+    for name, schema in Selection.model_json_schema()["properties"].items()
+]
+
+
+@lru_cache(64)
+def _selection(query: bytes) -> Selection:
+    """Readers poll with the same few queries, and FastAPI's own parsing was half of each answer's time."""
+    try:
+        return Selection.model_validate(dict(QueryParams(query)))
+    except ValidationError as error:
+        faults = [{**fault, "loc": ("query", *fault["loc"])} for fault in error.errors()]
+        raise RequestValidationError(faults) from None
+
+
 def ranking_routes(context: Context) -> APIRouter:
     core, router, streams = context.core, APIRouter(prefix="/v1"), Streams(context)
 
-    @router.get("/rankings/latest", responses=RANKING)
-    async def latest_ranking(
-        request: Request, model: Model = None, top: Top = None, bottom: Bottom = None
-    ) -> Response:
+    @router.get("/rankings/latest", responses=RANKING, openapi_extra={"parameters": SELECTION_PARAMETERS})
+    async def latest_ranking(request: Request) -> Response:
         """The ranking of the newest stored bar, or the reason why it has none."""
-        return context.answer(await context.latest(core.roster.name(model)), view_of(request, top, bottom))
+        asked = _selection(request.scope["query_string"])
+        ranking = await context.latest(core.roster.name(asked.model))
+        return context.answer(ranking, view_of(request, asked.top, asked.bottom))
 
     @router.get("/rankings/stream", response_class=Response, responses={200: {"content": {EVENT_STREAM: {}}}})
     async def stream_rankings(

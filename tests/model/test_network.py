@@ -57,6 +57,24 @@ def test_a_run_with_gaps_equals_the_paper_window_by_window(seed):
     assert_same_values_and_gradients(network, found[complete], expected[complete])
 
 
+def test_a_run_in_small_blocks_equals_the_run_in_one(monkeypatch):
+    network, factors = random_case(0, bars=20)
+    valid = torch.rand(factors.shape[:2]) > 0.03
+    whole = network.score_run(factors, valid, valid)
+    monkeypatch.setattr("transalpha.model.network.VALUES_AT_ONCE", 2 * 20 * 8)
+    assert_same_values_and_gradients(network, network.score_run(factors, valid, valid), whole)
+
+
+def test_training_with_noise_is_the_paper_but_for_the_band_of_tau():
+    network, factors = random_case(0)
+    factors += 10 * torch.arange(9.0).square()[:, None] / 8
+    network.train().denoise.beta_noise = 1e-12
+    window = factors.transpose(0, 1)
+    assert ((window - window.mean(0)).abs() > reference.TAU).all()
+    expected = reference.network(dict(network.named_parameters()), window)
+    assert_same_values_and_gradients(network, network(window), expected)
+
+
 @pytest.mark.parametrize("gate_gain", [1, 1000])
 def test_the_step_form_equals_the_window_form_however_sharp_the_gate(gate_gain):
     network, factors = random_case(0)

@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 import safetensors.numpy
 
@@ -26,6 +27,12 @@ def test_the_window_graph_equals_the_paper(bundle):
     [scores] = open_session(bundle.files[WINDOW_GRAPH]).run(["scores"], {"factors": window})
     expected = window_scores(bundle, [rows_of(snapshot(bar)) for bar in range(16)])
     assert_same_scores(dict(zip(SYMBOLS, scores, strict=True)), expected)
+
+
+def test_the_step_graph_has_none_of_the_slow_where_nodes(bundle):
+    assert "Where" not in {
+        node.op_type for node in onnx.load_from_string(bundle.files[STEP_GRAPH]).graph.node
+    }
 
 
 def test_export_makes_lost_graphs_again_and_never_overwrites(bundle, tmp_path):
