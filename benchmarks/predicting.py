@@ -1,6 +1,8 @@
 """`predict` over a dataset of 5,000 by 400, beside `window.onnx` on each window."""
 
+import cProfile
 import logging
+import pstats
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from transalpha.model.onnx_engine import open_session
 from transalpha.model.predict import predict
 
 BARS = 320
+PROFILED = ("predict", "step", "screen", "history_before", "_read", "einsum")
 
 
 def main(folder: Path, rounds: int = 5) -> None:
@@ -29,3 +32,9 @@ def main(folder: Path, rounds: int = 5) -> None:
     }
     ours, theirs = print_times(in_turn(rivals, rounds, warm_up=1)).values()
     print_table(["times faster"], [[theirs / ours]])
+    with cProfile.Profile() as profile:
+        predict(bundle, dataset, folder / "scores.parquet", device="cpu")
+    calls = pstats.Stats(profile).get_stats_profile().func_profiles
+    print_table(
+        ["profile", "ms a window"], ([name, 1000 * calls[name].cumtime / windows] for name in PROFILED)
+    )

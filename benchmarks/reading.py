@@ -3,35 +3,15 @@
 import re
 import statistics
 import subprocess
-import sys
 from pathlib import Path
 
-from fastapi import FastAPI
-
+from benchmarks.empty import EmptyService
 from benchmarks.serving import steady
 from benchmarks.timing import print_table
 from benchmarks.workload import trained_bundle
-from tests.programs import free_port
 from tests.samples import bar_time
 from tests.servers import RedisServer, Service
 from transalpha.client import Client
-
-empty = FastAPI()
-
-
-@empty.get("/healthz")
-async def nothing() -> None:
-    return None
-
-
-class EmptyService(Service):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        port = str(free_port())
-        self.url = f"http://127.0.0.1:{port}"
-        root = str(Path(__file__).parents[1])
-        self.command = [sys.executable, "-m", "uvicorn", f"{__name__}:empty", "--app-dir", root]
-        self.command += ["--port", port, "--no-access-log", "--no-proxy-headers", "--no-server-header"]
 
 
 def requests_a_second(url: str, connections: int) -> float:

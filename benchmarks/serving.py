@@ -4,19 +4,22 @@ import os
 import subprocess
 import sysconfig
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 import polars as pl
 
+from benchmarks.empty import EmptyService
 from benchmarks.timing import Work, in_turn, print_table, print_times, seconds
 from benchmarks.workload import FACTORS, STOCKS, bar_matrix, symbols_of, trained_bundle
 from tests.programs import free_port
 from tests.samples import bar_time
 from tests.servers import DURABLE, RedisServer, Service
 from transalpha.client import Client
+from transalpha.client.transport import Transport
 from transalpha.model.bundle import WINDOW_GRAPH, Bundle
 from transalpha.model.onnx_engine import open_session
 
@@ -43,7 +46,7 @@ def polars_frame(bar: int) -> dict:
 
 
 @contextmanager
-def posting(folder: Path, bundle: Bundle, bars: Bars, *options: str) -> Iterator[Work]:
+def posting(folder: Path, bundle: Bundle, bars: Bars, *options: str, stages: bool = False) -> Iterator[Work]:
     with Service(folder, bundle.path, *options) as service, Client(service.url) as client:
 
         def post(bar: int) -> float:
@@ -52,6 +55,15 @@ def posting(folder: Path, bundle: Bundle, bars: Bars, *options: str) -> Iterator
             return elapsed
 
         yield post
+        if stages:
+            medians = httpx.get(f"{service.url}/v1/overview").json()["median_milliseconds"]
+            print_table(["stage of the numpy path", "median ms"], medians.items())
+
+
+@contextmanager
+def only_sending(folder: Path) -> Iterator[Work]:
+    with EmptyService(folder) as service, closing((transport := Transport(service.url, None, 60, 0)).http):
+        yield lambda bar: seconds(transport.send, "POST", "/", body=[bar_matrix(bar).data.cast("B")])
 
 
 @contextmanager
@@ -90,7 +102,11 @@ def main(folder: Path, rounds: int = 100, triton_python: Path | None = None) -> 
             "pandas": (pandas_frame, "--redis", plain, "--redis-prefix", "pandas"),
             "polars": (polars_frame, "--redis", plain, "--redis-prefix", "polars"),
         }
-        rivals = {name: stack.enter_context(posting(folder, bundle, *case)) for name, case in cases.items()}
+        rivals = {
+            name: stack.enter_context(posting(folder, bundle, *case, stages=name == "numpy"))
+            for name, case in cases.items()
+        }
+        rivals["an endpoint that only reads the body"] = stack.enter_context(only_sending(folder))
         rivals["window.onnx in process"] = lambda _: seconds(session.run, None, window)
         if triton_python:
             infer = stack.enter_context(triton(bundle, triton_python, folder / "triton.log"))

@@ -1,5 +1,6 @@
 """Training at 5,000 by 400 from disk, beside the paper's Algorithm 1 as written, in torch, in memory."""
 
+from collections import Counter
 from pathlib import Path
 
 import torch
@@ -65,9 +66,20 @@ def windows_a_second(source: RunSource, team: Team, rounds: int) -> tuple[float,
     return windows / ours, 1 / theirs
 
 
+def print_profile(source: RunSource, team: Team) -> None:
+    learner = Learner(build_network(source).to(team.device), source, team)
+    with torch.profiler.profile() as profile:
+        learner.train_epoch(0)
+    times = {entry.key: entry.self_cpu_time_total for entry in profile.key_averages()}
+    shares = ([name, 100 * time / sum(times.values())] for name, time in Counter(times).most_common(8))
+    print_table(["profile", "% of a step"], shares)
+
+
 def main(folder: Path, rounds: int = 3, device: str = "cpu") -> None:
     team = Team(torch_device(device))
-    ours, theirs = windows_a_second(source_of(folder, BARS, STOCKS), team, rounds)
+    source = source_of(folder, BARS, STOCKS)
+    ours, theirs = windows_a_second(source, team, rounds)
+    print_profile(source, team)
     # The paper's form is too slow to fit at full size, so both are fitted on 100 stocks, without noise.
     small = source_of(folder, BARS, 100, beta_noise=0, epochs=4)
     skills = [
