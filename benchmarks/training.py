@@ -1,16 +1,23 @@
 """Training at 5,000 by 400 from disk, beside the paper's Algorithm 1 as written, in torch, in memory."""
 
+import os
 from collections import Counter
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.timing import print_table, seconds
-from benchmarks.workload import STOCKS, planted_dataset
+from benchmarks.timing import in_turn, print_table, seconds
+from benchmarks.workload import FACTORS, STOCKS, planted_dataset
 from tests import reference
 from transalpha.model.filters import WINDOW
+from transalpha.model.network import TransAlpha
 from transalpha.model.recipe import load_recipe
+from transalpha.model.scaling import Scaling
 from transalpha.model.torch_engine import torch_device
 from transalpha.training.fit import Learner, fit
 from transalpha.training.runs import RunSource
@@ -19,6 +26,10 @@ from transalpha.training.team import Team
 from transalpha.training.train import build_network
 
 BARS = 480
+NEVER_FREE = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 34),
+}  # glibc then faults no page twice
 
 
 class AsWritten(torch.nn.Module):
@@ -28,42 +39,50 @@ class AsWritten(torch.nn.Module):
         super().__init__()
         self.network = build_network(source)
 
-    def window(self, scaled: Tensor) -> Tensor:
-        return reference.network(dict(self.network.named_parameters()), scaled)
-
     def score_run(self, factors: Tensor, valid: Tensor, averaged: Tensor) -> Tensor:
         windows = self.network.scaler(factors).unfold(0, WINDOW, 1).transpose(2, 3)
-        return torch.stack([self.window(window) for window in windows])
+        return torch.stack(
+            [reference.network(dict(self.network.named_parameters()), window) for window in windows]
+        )
 
 
-def source_of(folder: Path, bars: int, stocks: int, **settings: object) -> RunSource:
+def source_of(folder: Path, bars: int, stocks: int) -> RunSource:
     dataset = planted_dataset(folder / f"training-{stocks}", bars, stocks)
-    return RunSource(dataset, split_by_date(dataset, 1), load_recipe(**settings), None)
+    return RunSource(dataset, split_by_date(dataset, 1), load_recipe(), None)
 
 
-def windows_a_second(source: RunSource, team: Team, rounds: int) -> tuple[float, float]:
-    """Ours and the paper's, forward, backward and update, taken in turn."""
-    learner = Learner(build_network(source).to(team.device), source, team)
-    paper = AsWritten(source).to(team.device)
-    optimiser = torch.optim.Adam(paper.parameters())
-    ending = range(WINDOW, WINDOW + 1)
-    window = paper.network.scaler(source.run(ending, team.device).factors).transpose(0, 1).contiguous()
-    returns = source.targets(ending)[0][0].to(team.device)
+def paper_seconds(scaling: Scaling, device: torch.device) -> float:
+    """The quickest of a few windows through Algorithm 1: forward, backward and update."""
+    network = TransAlpha(scaling).to(device)
+    optimiser = torch.optim.Adam(network.parameters())
+    window, returns = (torch.randn(STOCKS, *shape, device=device) for shape in ((WINDOW, len(FACTORS)), ()))
 
-    def paper_step() -> None:
+    def step() -> None:
         optimiser.zero_grad()
-        loss = sum(reference.loss_terms(paper.window(window), returns).values())
+        scores = reference.network(dict(network.named_parameters()), window)
+        loss = sum(reference.loss_terms(scores, returns).values())
         loss.backward()
         optimiser.step()
         loss.item()
 
+    return min(seconds(step) for _ in range(5))
+
+
+def in_new_process(environment: dict[str, str], *arguments: object) -> float:
+    """Our training changes the allocator of its own process, so the rival runs in another."""
+    with patch.dict(os.environ, environment), get_context("spawn").Pool(1) as pool:
+        return pool.apply(paper_seconds, arguments)
+
+
+def windows_a_second(source: RunSource, team: Team, rounds: int) -> dict[str, float]:
+    learner = Learner(build_network(source).to(team.device), source, team)
     windows = sum(map(len, source.cut(source.periods.train, 1)))
-    times = [
-        (seconds(learner.train_epoch, 0), min(seconds(paper_step) for _ in range(3)))
-        for _ in range(rounds + 1)
-    ]
-    ours, theirs = torch.tensor(times[1:]).median(dim=0).values.tolist()
-    return windows / ours, 1 / theirs
+    rivals = {
+        "shared encodings": lambda _: seconds(learner.train_epoch, 0) / windows,
+        "Algorithm 1": lambda _: in_new_process({}, source.scaling, team.device),
+        "Algorithm 1, tuned allocator": lambda _: in_new_process(NEVER_FREE, source.scaling, team.device),
+    }
+    return {name: 1000 / np.median(times) for name, times in in_turn(rivals, rounds, warm_up=1).items()}
 
 
 def print_profile(source: RunSource, team: Team) -> None:
@@ -78,13 +97,13 @@ def print_profile(source: RunSource, team: Team) -> None:
 def main(folder: Path, rounds: int = 3, device: str = "cpu") -> None:
     team = Team(torch_device(device))
     source = source_of(folder, BARS, STOCKS)
-    ours, theirs = windows_a_second(source, team, rounds)
+    rates = windows_a_second(source, team, rounds)
+    rows = ([name, rate, rates["shared encodings"] / rate] for name, rate in rates.items())
+    print_table(["", "windows a second", "ours is faster by"], rows)
     print_profile(source, team)
-    # The paper's form is too slow to fit at full size, so both are fitted on 100 stocks, without noise.
-    small = source_of(folder, BARS, 100, beta_noise=0, epochs=4)
-    skills = [
-        fit(lambda b=build: b(small), small, team).validation.rank_ic for build in (build_network, AsWritten)
-    ]
-    rows = [["shared encodings", ours, ours / theirs], ["Algorithm 1", theirs, 1.0]]
-    header = ["", "windows a second", "times Algorithm 1", "validation Rank IC on 100 stocks"]
-    print_table(header, ([*row, f"{skill:.4f}"] for row, skill in zip(rows, skills, strict=True)))
+    # The paper's form is too slow to fit at full size, so both are fitted on 100 stocks.
+    small = source_of(folder, BARS, 100)
+    skills = (
+        fit(partial(build, small), small, team).validation.rank_ic for build in (build_network, AsWritten)
+    )
+    print_table(["validation Rank IC, shared encodings", "Algorithm 1"], [[f"{ic:.4f}" for ic in skills]])

@@ -12,6 +12,9 @@ NORMAL_IQR = 1.349
 LEAST_BOUND = 100  # in scales from the centre
 BOUND_MARGIN = 5  # times the farthest value seen
 SENTINEL_JUMP = 10
+LEAST_SENTINEL = 50
+SENTINEL_KINDS = 5
+STRAY_SHARE = 0.001
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -60,8 +63,22 @@ def _fit_factor(values: Floats) -> tuple[float, float, float]:
     moved = distances[distances > 0]
     flag_scale = moved[len(moved) // 4] / 2 if len(moved) else max(abs(centre), 1)
     scale = (upper - lower) / NORMAL_IQR or flag_scale
-    far = distances[1:] > SENTINEL_JUMP * np.maximum(distances[:-1], LEAST_BOUND / SENTINEL_JUMP * scale)
-    # Sentinels in the training data stand apart from every real value, and must not widen the bounds.
-    farthest = distances[far.argmax()] if far.any() else distances[-1]
+    farthest = _farthest_real(distances, scale)
     scale = max(scale, min(tail, farthest) / 10)
     return centre, scale, max(LEAST_BOUND * scale, BOUND_MARGIN * farthest)
+
+
+def _farthest_real(distances: Floats, scale: float) -> float:
+    """Sentinels in the training data must not widen the bounds. `distances` are sorted.
+
+    They are large, stand apart from every real value, and are a few numbers repeated, or rare. The events
+    of a factor that is otherwise almost zero stand apart too, and are real.
+    """
+    apart = distances[1:] > np.maximum(
+        SENTINEL_JUMP * distances[:-1], max(LEAST_BOUND * scale, LEAST_SENTINEL)
+    )
+    for last in np.flatnonzero(apart):
+        beyond = distances[last + 1 :]
+        if len(beyond) <= STRAY_SHARE * len(distances) or len(np.unique(beyond)) <= SENTINEL_KINDS:
+            return distances[last]
+    return distances[-1]

@@ -12,6 +12,10 @@ KINDS = {
     "turnover": RANDOM.lognormal(18, 2, ROWS),
     "flag": RANDOM.random(ROWS) < 0.05,
     "rare event": 1e6 * (RANDOM.random(ROWS) < 0.001),
+    "signs among rounding errors": np.sin(
+        np.pi / 2 * RANDOM.choice(1000, ROWS) * (RANDOM.random(ROWS) < 0.5)
+    ),
+    "amounts among rounding errors": np.where(RANDOM.random(ROWS) < 0.05, 1e6, 1e-12) * RANDOM.random(ROWS),
     "constant": np.full(ROWS, 7.0),
 }
 
