@@ -13,6 +13,7 @@ from transalpha.market.dataset import Dataset
 from transalpha.training.splits import split_by_date
 
 BARS_A_DAY = 16
+EPOCHS = 3
 PAPER_TRAINING_BARS = 10_672
 
 
@@ -34,7 +35,7 @@ def main(folder: Path, rounds: int = 2048) -> None:
     write_days(days, rounds)
     figures = {"prepare": run("prepare", "--factors", days, "--out", dataset)}
     shutil.rmtree(days)
-    figures["train, one epoch"] = run("train", dataset, "--out", bundle, "--epochs", 1)
+    figures["train"] = run("train", dataset, "--out", bundle, "--epochs", EPOCHS)
     figures["predict"] = run("predict", bundle, dataset, "--out", scores)
     figures["evaluate"] = run("evaluate", scores, dataset)
     size = sum(file.stat().st_size for file in dataset.rglob("factors.npy")) / 1e9
@@ -43,6 +44,6 @@ def main(folder: Path, rounds: int = 2048) -> None:
         ([name, *pair] for name, pair in figures.items()),
     )
     trained = len(split_by_date(Dataset(dataset), 1).train)
-    minutes = figures["train, one epoch"][0] / trained * PAPER_TRAINING_BARS / 60
+    minutes = figures["train"][0] / EPOCHS / trained * PAPER_TRAINING_BARS / 60
     print(f"\nScaled from {trained:,} to {PAPER_TRAINING_BARS:,} training bars: {minutes:.1f} min an epoch")
     shutil.rmtree(dataset)

@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
+from ..arrays import Ints
 from ..dataset import Dataset
 from ..errors import InputError, listed
 from ..scores import Scores
@@ -25,46 +27,47 @@ def read_scores(path: Path, dataset: Dataset) -> Scores:
     def chunks() -> Iterator[Chunk]:
         return (chunk for file in files for chunk in read_chunks(file, {}))
 
+    # The file is read twice, so that only its scores are held: once for its times, and once to place them.
     reader = TimeReader(clock.timezone, chunks)
-    pieces = []
+    times = reduce(np.union1d, (np.unique(reader.times(chunk)) for chunk in chunks()), np.empty(0, np.int64))
+    if not len(times):
+        raise InputError(f"{path} holds no rows")
+    bar_of_time = _bars_of(times, dataset, path)
+    first = int(bar_of_time.min(where=bar_of_time >= 0, initial=len(dataset)))
+    values = np.full((max(bar_of_time.max() + 1 - first, 0), len(dataset.symbols)), np.nan, np.float32)
+    rows = unknown = 0
     for chunk in chunks():
         symbols, places = chunk.symbols(clock.calendar)
         stocks = positions(as_symbols(symbols), dataset.symbols)[places]
-        pieces.append((reader.times(chunk), stocks, chunk.matrix([chunk.column("score")])[:, 0], chunk.rows))
-    if not pieces:
-        raise InputError(f"{path} holds no rows")
-    times, stocks, scores, rows = map(np.concatenate, zip(*pieces, strict=True))
-
-    distinct, which = np.unique(times, return_inverse=True)
-    placed = place(distinct, clock)
-    if placed.at_open.any() and not placed.at_close.any() and np.isin(distinct, clock.starts).all():
-        log.info("%s is stamped at each bar's start", path)
-        distinct = clock.stamps[bars_started_by(distinct, clock)]
-    bars = np.where(np.isin(distinct, dataset.times), dataset.times.searchsorted(distinct), -1)[which]
-    known = (bars >= 0) & (stocks >= 0)
-    if not known.all():
-        log.info(
-            "%s: left out %d of %d rows, whose time or symbol the dataset lacks",
-            path,
-            (~known).sum(),
-            len(known),
-        )
-    known &= np.isfinite(scores)
-    if not known.any():
+        bars = bar_of_time[times.searchsorted(reader.times(chunk))]
+        scores = chunk.matrix([chunk.column("score")])[:, 0]
+        known = (bars >= 0) & (stocks >= 0)
+        rows, unknown = rows + len(known), unknown + int((~known).sum())
+        used = np.flatnonzero(known & np.isfinite(scores))
+        cells, scores = (bars[used] - first, stocks[used]), scores[used]
+        values[cells] = np.where(np.isnan(values[cells]), scores, values[cells])
+        if (differs := values[cells] != scores).any():
+            at = used[differs.argmax()]
+            raise InputError(
+                f"{path}, row {chunk.rows[at]}: {dataset.manifest.symbols[stocks[at]]} has another score at "
+                f"{clock.format(int(dataset.times[bars[at]]))} in another row: keep one of them"
+            )
+    if unknown:
+        log.info("%s: left out %d of %d rows, whose time or symbol the dataset lacks", path, unknown, rows)
+    if not len(scored := np.flatnonzero(np.isfinite(values).any(axis=1))):
         raise InputError(
             f"no score in {path} is for a bar and stock of {dataset.path}, which runs from "
             f"{clock.format(dataset.times[0])} to {clock.format(dataset.times[-1])} "
             f"and has symbols such as {listed(dataset.manifest.symbols[:2])}"
         )
+    return Scores(range(first + scored[0], first + scored[-1] + 1), values[scored[0] : scored[-1] + 1])
 
-    bars, stocks, scores, rows = bars[known], stocks[known], scores[known], rows[known]
-    span = range(bars.min(), bars.max() + 1)
-    values = np.full((len(span), len(dataset.symbols)), np.nan, np.float32)
-    values[bars - span.start, stocks] = scores
-    if (differs := values[bars - span.start, stocks] != scores).any():
-        at = int(differs.argmax())
-        raise InputError(
-            f"{path}, row {rows[at]}: {dataset.manifest.symbols[stocks[at]]} has another score at "
-            f"{clock.format(int(dataset.times[bars[at]]))} in another row: keep one of them"
-        )
-    return Scores(span, values)
+
+def _bars_of(times: Ints, dataset: Dataset, path: Path) -> Ints:
+    """The dataset's bar for each of a file's distinct times, or -1."""
+    clock = dataset.clock
+    placed = place(times, clock)
+    if placed.at_open.any() and not placed.at_close.any() and np.isin(times, clock.starts).all():
+        log.info("%s is stamped at each bar's start", path)
+        times = clock.stamps[bars_started_by(times, clock)]
+    return np.where(np.isin(times, dataset.times), dataset.times.searchsorted(times), -1)
