@@ -81,8 +81,9 @@ def _packed_values(table: pa.Table, kind: pa.FixedSizeListType, limits: Limits) 
 
 def chunk_parts(chunk: Chunk, needed: Collection[str]) -> Parts:
     symbols = chunk.texts(_symbol_column(chunk.frame.columns))
-    candidates = (name for name in chunk.frame.columns if _is_factor(name, True, needed))
-    names = [name for name in candidates if chunk.is_numeric(name) or loose(name) in needed]
+    # Trying to read the symbols as numbers would be slow, and a key is no factor whatever it holds.
+    numeric = {name for name in chunk.frame.columns if not is_key(name) and chunk.is_numeric(name)}
+    names = [name for name in chunk.frame.columns if _is_factor(name, name in numeric, needed)]
     return symbols.to_arrow(), names, chunk.matrix(names)
 
 
