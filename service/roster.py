@@ -54,14 +54,20 @@ class Roster:
     def clock_name(self) -> str:
         return f"{self.clock.bar_minutes}-minute {self.clock.calendar}"
 
+    @property
+    def names(self) -> list[str]:
+        """The first is the default, so models trained on made-up data come last."""
+        synthetic = {name for name, ranker in self.rankers.items() if ranker.scorer.bundle.manifest.synthetic}
+        return sorted(self.shelf.versions, key=lambda name: name in synthetic)
+
     def name(self, asked: str | None) -> str:
-        """The model that a request means. The default is the first that was not trained on made-up data."""
-        names, rankers = self.shelf.versions, self.rankers
+        """The model that a request means."""
+        names = self.names
         if not names:
             raise UnavailableError(NO_MODEL)
         if asked is not None and asked not in names:
             raise NotFoundError(f"there is no model {asked[:60]!r}, only {listed(names, 20)}")
-        return asked or min(names, key=lambda n: n in rankers and rankers[n].scorer.bundle.manifest.synthetic)
+        return asked or names[0]
 
     def ranker(self, name: str) -> Ranker:
         if name in self.faults or name not in self.rankers:

@@ -48,7 +48,7 @@ def model_routes(context: Context) -> APIRouter:
         """Each model's versions, factors and device."""
         core.roster.shelf.scan()
         index = core.desk.refresh()
-        return Models(models=[core.describe(name, index) for name in core.roster.shelf.versions])
+        return Models(models=[core.describe(name, index) for name in core.roster.names])
 
     @router.put("/{name}/active", openapi_extra=ACTIVATION_BODY)
     async def activate(request: Request, name: str) -> ModelInfo:

@@ -72,7 +72,7 @@ def test_a_synthetic_model_is_the_default_only_until_there_is_a_real_one(bundle,
     with connected(tmp_path / "models", state=tmp_path / "state") as client:
         assert post_bars(client, range(16)).synthetic
         shutil.copytree(bundle.path, tmp_path / "models/real/v1")
-        assert len(client.models()) == 2
+        assert [info.name for info in client.models()] == ["real", "a-trial"]
         assert client.latest().model == "real"
 
 
