@@ -19,6 +19,7 @@ from ..training.devices import timer
 from ..training.distributed import ProcessGroup
 from ..training.runs import RunSource
 from ..training.splits import Periods, split_by_date
+from .baselines.tuning import MOST_EPOCHS
 from .catalogue import MODELS, model_names, recipe_for
 from .correlation import rank_correlations
 from .evaluation.evaluate import evaluate
@@ -141,7 +142,7 @@ def _save(path: Path, row: ComparisonRow, scores: Scores, dataset: Dataset) -> N
 
 def _budget(recipe: Recipe, seconds: float | None, group: ProcessGroup) -> str:
     unit = "CPU seconds" if group.device.type == "cpu" else "seconds on the GPU"
-    epochs = f"{recipe.epochs} passes over the training period"
+    epochs = f"{recipe.epochs} epochs ({MOST_EPOCHS * recipe.epochs} for a baseline)"
     allowed = epochs if seconds is None else f"{seconds:g} {unit} of training steps and {epochs}"
     return (
         f"Each network trains until validation stops improving, within {allowed}. Validation chooses each "

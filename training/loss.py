@@ -29,6 +29,10 @@ def squared_error_by_bar(scores: Tensor, labels: Tensor, mask: Tensor, common_mo
     return squares / _count(mask)[:, 0] / 2
 
 
+def mean_by_bar(values: Tensor, mask: Tensor) -> Tensor:
+    return values.where(mask, 0).sum(dim=1) / _count(mask)[:, 0]
+
+
 def penalty(parameters: Iterable[Tensor]) -> Tensor:
     """The fifth term with its weight. It does not depend on the bar."""
     return PENALTY_WEIGHT * PENALTY_RATE * torch.stack([p.square().sum() for p in parameters]).sum()
@@ -47,7 +51,7 @@ def loss_terms(scores: Tensor, labels: Tensor, mask: Tensor) -> dict[str, Tensor
     spearman = _correlation(average_ranks(scores, mask), below + (tied + 1) / 2, mask)
     return {
         "rank": (MARGIN - spread).relu(),
-        "huber": functional.huber_loss(scores, labels, reduction="none").sum(dim=1) / count[:, 0],
+        "huber": mean_by_bar(functional.huber_loss(scores, labels, reduction="none"), mask),
         "corr": 1 - pearson,
         "prod": 1 - pearson * spearman,
     }
@@ -70,7 +74,7 @@ def _count(mask: Tensor) -> Tensor:
 
 
 def _correlation(left: Tensor, right: Tensor, mask: Tensor) -> Tensor:
-    return (standardised(left, mask) * standardised(right, mask)).sum(dim=1) / _count(mask)[:, 0]
+    return mean_by_bar(standardised(left, mask) * standardised(right, mask), mask)
 
 
 def _places(values: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

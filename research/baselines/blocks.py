@@ -18,9 +18,13 @@ class Baseline(nn.Module):
 
     channels = WIDTH
 
+
+class Probabilistic(Baseline):
+    """Its paper trains it by likelihood. The others' use the squared error, and take the recipe's loss."""
+
     def loss(self, windows: Tensor, labels: Tensor) -> Tensor:
-        """Each window's loss [windows]: the squared error, unless the model's paper has another."""
-        return (self(windows) - labels).square() / 2
+        """Each label's negative log-likelihood [windows]."""
+        raise NotImplementedError
 
 
 class Forecaster(Baseline):

@@ -60,7 +60,7 @@ class TimesNet(Baseline):
             shares = (weights * (periods == period)).sum(dim=1, keepdim=True)
             rows = (periods == period).any(dim=1).nonzero().squeeze(1)
             change = self.convolve(self.fold(windows.index_select(0, rows), period))[..., -1, -1]
-            last = last.index_add(0, rows, change * shares[rows])
+            last = last.index_add(0, rows, (change * shares[rows]).to(last.dtype))
         return self.out(self.norm(last)).squeeze(-1)
 
     def strongest_periods(self, windows: Tensor) -> tuple[Tensor, Tensor]:

@@ -42,7 +42,7 @@ class AutoCorrelation(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         strongest, delays = self.correlation(self.query(x), self.key(x)).topk(self.delays)
-        weights = x.new_zeros(len(x), WINDOW).scatter(1, delays, strongest.softmax(dim=1))
+        weights = x.new_zeros(len(x), WINDOW).scatter(1, delays, strongest.softmax(dim=1).to(x.dtype))
         rolls = weights.index_select(1, self.lags.T.flatten()).view(-1, WINDOW, WINDOW)
         return self.out(rolls @ self.value(x))
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .blocks import WIDTH, Baseline
+from .blocks import WIDTH, Baseline, Probabilistic
 
 
 class GRU(Baseline):
@@ -21,7 +21,7 @@ class GRU(Baseline):
         return self.out(state).squeeze(-1)
 
 
-class DeepAR(Baseline):
+class DeepAR(Probabilistic):
     """An LSTM that gives a Gaussian at each step, and reads its draw at the next (Salinas et al., 2020).
 
     Evaluation feeds back the mean in place of a draw. The score is the last mean.
@@ -35,7 +35,6 @@ class DeepAR(Baseline):
         return self._last_gaussian(windows)[0]
 
     def loss(self, windows: Tensor, labels: Tensor) -> Tensor:
-        """The labels' negative log-likelihood."""
         mean, deviation = self._last_gaussian(windows)
         return functional.gaussian_nll_loss(mean, labels, deviation.square(), reduction="none")
 

@@ -71,7 +71,7 @@ def test_pieces_and_recomputation_leave_the_gradients_as_they_are(monkeypatch):
     network, factors = Windowed(BASELINES["tcn"](), SCALING), torch.randn(18, 9, FACTORS)
     factors[:, :2] = torch.nan
     whole = torch.autograd.grad(scores(network, factors).square().sum(), list(network.parameters()))
-    monkeypatch.setattr(adapter, "WINDOWS_AT_ONCE", 6)
+    monkeypatch.setattr(adapter, "values_at_once", lambda _: 6 * adapter.WINDOW_VALUES)
     monkeypatch.setattr(adapter, "WINDOWS_KEPT", 1)
     pieces = torch.autograd.grad(scores(network, factors).square().sum(), list(network.parameters()))
     torch.testing.assert_close(pieces, whole)
@@ -79,16 +79,11 @@ def test_pieces_and_recomputation_leave_the_gradients_as_they_are(monkeypatch):
 
 def loss(network, factors, labels):
     valid, mask = torch.ones(factors.shape[:2], dtype=torch.bool), labels.isfinite()
-    return network.loss_by_bar(Run(factors, valid, valid, mask, None), labels.nan_to_num(), mask)
+    return network.own_loss(Run(factors, valid, valid, mask, None), labels.nan_to_num(), mask)
 
 
-def test_the_loss_is_the_squared_error_of_a_share_of_the_labelled_stocks():
-    network, seen = Windowed(BASELINES["tcn"](), SCALING, share=0.25), []
-    factors, labels = torch.randn(18, 200, FACTORS), torch.full((3, 200), torch.nan)
-    labels[1:, :120] = scores(network, factors).detach()[1:, :120] + torch.tensor([[1.0], [2.0]])
-    network.baseline.register_forward_pre_hook(lambda _, inputs: seen.append(len(inputs[0])))
-    torch.testing.assert_close(loss(network, factors, labels), torch.tensor([0, 0.5, 2]))
-    assert seen == [2 * 30]
+def test_a_baseline_without_a_likelihood_takes_the_recipes_loss():
+    assert loss(Windowed(BASELINES["tcn"](), SCALING), torch.randn(16, 9, FACTORS), torch.ones(1, 9)) is None
 
 
 def test_deepars_loss_is_the_negative_log_likelihood_of_its_last_gaussian():
