@@ -1,19 +1,25 @@
-"""Each engine's step beside the whole window on the same device, then training there."""
+"""Each engine's step and posted bar beside the CPU's, then `predict` and training on the device."""
 
+import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from benchmarks import training
+from benchmarks.serving import posting, steady
 from benchmarks.timing import Work, in_turn, print_times, seconds
-from benchmarks.workload import STOCKS, bar_matrix, trained_bundle
+from benchmarks.workload import STOCKS, bar_matrix, planted_dataset, trained_bundle
+from harness.servers import RedisServer
 from transalpha.model.bundle import WINDOW_GRAPH, Bundle
 from transalpha.model.engines.base import DeviceError
 from transalpha.model.engines.onnx_engine import open_session
 from transalpha.model.engines.selection import open_engine
 from transalpha.model.engines.torch_engine import load_network
+from transalpha.model.filters import WINDOW
+from transalpha.model.predict import predict
 
 
 def whole_window(bundle: Bundle, name: str, device: str) -> Callable[[np.ndarray], object]:
@@ -37,12 +43,31 @@ def rivals_for(folder: Path, name: str, device: str) -> dict[str, Work]:
     }
 
 
+def predicting(folder: Path, bundle: Bundle, device: str) -> dict[str, np.ndarray]:
+    logging.getLogger("transalpha.model.predict").setLevel(logging.ERROR)  # these scores are in sample
+    dataset = planted_dataset(folder / "training", training.BARS)
+    windows, out = len(dataset) - WINDOW + 1, folder / "scores.parquet"
+    return {
+        f"predict on {place}, a window": np.array(
+            [1000 * seconds(predict, bundle, dataset, out, device=place) / windows]
+        )
+        for place in dict.fromkeys([device, "cpu"])
+    }
+
+
 def main(folder: Path, rounds: int = 20, device: str = "cuda") -> None:
-    rivals = {}
-    for name in "onnx", "torch":
-        try:
-            rivals |= rivals_for(folder, name, device)
-        except DeviceError as error:
-            print(f"The {name} engine did not run: {error}")
-    print_times(in_turn(rivals, rounds, warm_up=3))
+    bundle, steps, posts = trained_bundle(folder), {}, {}
+    with ExitStack() as stack:
+        redis = stack.enter_context(RedisServer(folder / "redis")).url
+        for name, place in dict.fromkeys([("onnx", device), ("torch", device), ("onnx", "cpu")]):
+            try:
+                steps |= rivals_for(folder, name, place)
+            except DeviceError as error:
+                print(f"The {name} engine did not run: {error}")
+                continue
+            options = "--engine", name, "--device", place, "--redis", redis, "--redis-prefix", name + place
+            post = stack.enter_context(posting(folder, bundle, steady, *options, stages=True))
+            posts[f"{name} on {place}, Client.post"] = post
+        print_times(in_turn(steps, rounds, warm_up=3) | in_turn(posts, rounds))
+    print_times(predicting(folder, bundle, device))
     training.main(folder, device=device)

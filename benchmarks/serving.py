@@ -66,7 +66,7 @@ def posting(folder: Path, bundle: Bundle, bars: Bars, *options: str, stages: boo
         yield post
         if stages:
             medians = httpx.get(f"{service.url}/v1/overview").json()["median_milliseconds"]
-            print_table(["stage of the numpy path", "median ms"], medians.items())
+            print_table(["stage", "median ms"], medians.items())
 
 
 @contextmanager

@@ -47,14 +47,17 @@ def planted_block(first_bar: int, bars: int, stocks: int) -> Block:
 
 def planted_dataset(path: Path, bars: int, stocks: int = STOCKS, prices: bool = True) -> Dataset:
     """With `prices` a model gets the wider network and the tradable horizons; without, only a label."""
+    if path.exists():
+        return Dataset(path)
     blocks = (planted_block(first, min(32, bars - first), stocks) for first in range(0, bars, 32))
     fields = PRICES if prices else ["forward_return"]
     return write_dataset(path, Description(factors=FACTORS, fields=fields, synthetic=True), blocks)
 
 
 def trained_bundle(folder: Path, preset: str = "default", width: int = WIDTH) -> Bundle:
-    data, out = folder / "model-data", folder / ("model" if preset == "default" else f"{preset}-{width}")
+    out = folder / ("model" if preset == "default" else f"{preset}-{width}")
     if not out.exists():
-        dataset = Dataset(data) if data.exists() else planted_dataset(data, 1280, 300)
-        train(dataset, out, load_recipe(preset, epochs=1, width=width))
+        train(
+            planted_dataset(folder / "model-data", 1280, 300), out, load_recipe(preset, epochs=1, width=width)
+        )
     return Bundle(out)

@@ -13,9 +13,10 @@ from ..model.recipe import Recipe, load_recipe
 from ..training.calibration import calibrate, calibrated
 from ..training.devices import timer
 from ..training.distributed import ProcessGroup
-from ..training.fit import fit, refit, score_bars
+from ..training.fit import fit, refit
 from ..training.objectives import Network
 from ..training.runs import RunSource
+from ..training.scoring import score_bars
 from ..training.train import build_network
 from .ablations import WithoutPooling, without_csd, without_tag
 from .baselines import BASELINES, Baseline

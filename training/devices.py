@@ -1,23 +1,21 @@
 """All that differs between training on a CPU and on a GPU."""
 
 import ctypes
-import logging
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from ..market.arrays import Floats, Mask
+from ..model.engines.cuda_graph import recorded
 from ..model.recipe import Recipe
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 HOST_BYTES = 3 << 29  # the most memory that a CPU gives to scaled factors
 CPU_VALUES_AT_ONCE = 1 << 20  # temporaries of this size stay in the cache
 GPU_VALUES_AT_ONCE = 1 << 27
-
-log = logging.getLogger(__name__)
 
 
 def training_dtype(recipe: Recipe, device: torch.device) -> torch.dtype:
@@ -44,22 +42,17 @@ def to_device(array: Floats | Mask, device: torch.device) -> Tensor:
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
-def compiled[**P](step: Callable[P, Tensor], device: torch.device) -> Callable[P, Tensor]:
-    """`step`, compiled on a GPU. On a CPU compiling takes longer than most fits, and needs a C++ compiler."""
-    if device.type != "cuda":
+def replayed(step: Callable[..., Tensor], example: Sequence[Tensor]) -> Callable[..., Tensor]:
+    """`step` on tensors like `example`. A GPU replays it as one graph: it runs faster than Python asks."""
+    if not example[0].is_cuda:
         return step
-    from torch._dynamo.exc import TorchDynamoException
+    buffers = [tensor.clone() for tensor in example]
+    replay = recorded(lambda: step(*buffers), buffers[0].device)
 
-    current = torch.compile(step, dynamic=False)
-
-    def run(*arguments: P.args, **keywords: P.kwargs) -> Tensor:
-        nonlocal current
-        try:
-            return current(*arguments, **keywords)
-        except TorchDynamoException as error:
-            log.warning("Training without torch.compile, which failed: %s", str(error).splitlines()[0])
-            current = step
-            return step(*arguments, **keywords)
+    def run(*tensors: Tensor) -> Tensor:
+        for buffer, tensor in zip(buffers, tensors, strict=True):
+            buffer.copy_(tensor)
+        return replay()
 
     return run
 

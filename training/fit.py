@@ -13,7 +13,6 @@ import torch
 
 from ..market.ic import IcSummary
 from ..market.scores import Scores
-from ..model.filters import WINDOW
 from ..model.recipe import Recipe
 from .checkpoint import Checkpoint
 from .distributed import ProcessGroup
@@ -21,6 +20,7 @@ from .learner import Learner
 from .objectives import Network
 from .run_network import RunNetwork
 from .runs import RunSource
+from .scoring import PeriodScorer, score_bars
 
 Stop = Literal["patience", "epochs", "seconds"]
 
@@ -49,11 +49,11 @@ def fit(
     """Train until the epochs, patience or seconds run out, and keep the best epoch by validation Rank IC."""
     recipe, valid, seconds = source.recipe, source.periods.valid, seconds or math.inf
     learner, history, best = _start(build, source, group, checkpoint)
-    best_scores = None
+    best_scores, validate = None, PeriodScorer(source, valid, group, repeated=True)
     while not (stopped_by := _reason_to_stop(history, recipe, learner.seconds >= seconds)):
         started = time.monotonic()
         loss = learner.train_epoch(len(history), seconds)
-        scores = score_bars(learner.average, source, valid, group)
+        scores = validate(learner.average)
         rank_ic = scores.ic(source.dataset).rank_ic
         history.append(rank_ic if math.isfinite(rank_ic) else -1.0)
         if np.argmax(history) == len(history) - 1:
@@ -66,7 +66,7 @@ def fit(
                 *(len(history), recipe.epochs, loss, rank_ic, time.monotonic() - started),
             )
     learner.average.load_state_dict(best)
-    scores = best_scores or score_bars(learner.average, source, valid, group)
+    scores = best_scores or validate(learner.average)
     best_epoch = int(np.argmax(history)) + 1
     return Fitted(learner.average, best_epoch, scores, scores.ic(source.dataset), learner.seconds, stopped_by)
 
@@ -98,28 +98,6 @@ def refit(
             if head:
                 head.weight.data *= ratio[:, None].to(group.device)
     return network
-
-
-@torch.no_grad()
-def score_bars(network: Network, source: RunSource, bars: range, group: ProcessGroup) -> Scores:
-    """A network's scores for the stocks that pass the filters. Its tradable forecasts are not calibrated."""
-    network.eval()
-    horizons = source.horizons if isinstance(network, RunNetwork) else []
-    values = torch.zeros(1 + len(horizons), len(bars), len(source.dataset.symbols))
-    values[:, : max(0, WINDOW - 1 - bars.start)] = torch.nan
-    for windows in group.share(source.cut(bars, 2 * source.recipe.run_length)):
-        run = source.run(windows, group.device)
-        if horizons:
-            scores, tradable = network.forecast_run(run.factors, run.valid, run.averaged)
-            forecasts = torch.cat([scores[None], tradable.movedim(-1, 0)])
-        else:
-            forecasts = network.score_run(run.factors, run.valid, run.averaged)[None]
-        at = slice(windows.start - bars.start, windows.stop - bars.start)
-        values[:, at] = forecasts.where(run.ranked, torch.nan).cpu()
-    group.all_reduce([values])
-    scores, *tradable = values.numpy()
-    by_horizon = dict(zip(horizons, tradable, strict=True))
-    return Scores(bars, scores, by_horizon, source.recipe.horizon, source.recipe.entry)
 
 
 def _start(

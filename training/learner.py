@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ..market.errors import InputError
 from ..market.progress import progress
@@ -66,15 +67,13 @@ class Learner:
 
         The group divides the runs, so each process sees whole cross-sections.
         """
-        gradients = [torch.zeros_like(parameter) for parameter in self._parameters]
-        for parameter, gradient in zip(self._parameters, gradients, strict=True):
-            parameter.grad = gradient
-        bars, total = sum(int(self._labelled[run].sum()) for run in runs), gradients[0].new_zeros(())
+        gradients = self.objective.gradients.zero_()
+        bars, total = sum(int(self._labelled[run].sum()) for run in runs), gradients.new_zeros(())
         for windows in self._group.share(runs):
-            loss = self.objective(windows) / bars
-            loss.backward()
-            total += loss.detach()
-        self._group.all_reduce([*gradients, total])
+            total += self.objective.add_gradients(windows)
+        self._group.all_reduce([gradients, total])
+        gradients /= bars
+        total /= bars
         if self._recipe.loss == "paper":
             weight_penalty = penalty(self._parameters)
             weight_penalty.backward()
@@ -98,5 +97,5 @@ class Learner:
         if recipe.average_epochs:
             # Early on the memory is short, so the average soon forgets the random start.
             memory = min(recipe.average_epochs * steps, (epoch * steps + done) / 4)
-            for mean, current in zip(self.average.parameters(), self.network.parameters(), strict=True):
-                mean.lerp_(current, 1 / (1 + memory))
+            means, currents = list(self.average.parameters()), list(self.network.parameters())
+            get_ema_multi_avg_fn(memory / (1 + memory))(means, currents, None)

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from ...market.arrays import Floats
 from ..bundle import WEIGHTS, Bundle
+from ..network import Step as NetworkStep
 from ..network import TransAlpha
 from ..pooling import Pool
 from .base import DeviceError, Step, capacity_for
-
-WARM_UP_STEPS = 3
+from .cuda_graph import recorded
 
 
 class TorchEngine:
@@ -49,14 +49,13 @@ class _Buffers:
 
     def __init__(self, network: TransAlpha, rows: int, factors: int, width: int) -> None:
         device = next(network.parameters()).device
-        self._network, self._rows, self._on_cuda = network, rows, device.type == "cuda"
+        self._network, self._rows, pinned = network, rows, device.type == "cuda"
         # The factors, then who is averaged, so that one copy brings both.
-        self._sent = torch.zeros(rows * (factors + 1), pin_memory=self._on_cuda)
+        self._sent = torch.zeros(rows * (factors + 1), pin_memory=pinned)
         self._bar = self._sent.to(device, copy=True)
         self._past = Pool(torch.zeros(rows, width, device=device), torch.zeros(rows, 1, device=device))
-        self._compute()
-        self._replay = self._captured().replay if self._on_cuda else self._compute
-        self._received = torch.zeros(len(self._packed), pin_memory=self._on_cuda)
+        self._replay = recorded(self._compute, device)
+        self._received = torch.zeros(len(self._replay()[0]), pin_memory=pinned)
 
     def run(
         self, factors: Floats, averaged: Floats, past: Pool[Tensor] | None
@@ -68,30 +67,18 @@ class _Buffers:
         self._bar.copy_(self._sent, non_blocking=True)
         for buffer, part in zip(self._past, past or (), strict=False):
             buffer[:stocks].copy_(part)
-        self._replay()
-        encoding = Pool(*(part[:stocks].clone() for part in self._encoding))
-        received = self._received.copy_(self._packed).numpy().copy()  # the one wait for the device
-        market = received[-self._market.numel() :].reshape(self._market.shape)
+        packed, step = self._replay()
+        encoding = Pool(step.encoding[:stocks].clone(), step.gate_logit[:stocks].clone())
+        received = self._received.copy_(packed).numpy().copy()  # the one wait for the device
+        market = received[-step.market.numel() :].reshape(step.market.shape)
         return received[: -market.size].reshape(self._rows, -1)[:stocks], market, encoding
 
-    def _compute(self) -> None:
+    def _compute(self) -> tuple[Tensor, NetworkStep]:
+        """The step, after all that the host needs of it in one tensor."""
         factors, averaged = self._bar[: -self._rows].view(self._rows, -1), self._bar[-self._rows :]
         step = self._network.step(factors, averaged, self._past)
         forecasts = torch.cat([step.scores[:, None], step.tradable], dim=1)
-        self._encoding, self._market = Pool(step.encoding, step.gate_logit), step.market
-        self._packed = torch.cat([forecasts.flatten(), step.market.flatten()])
-
-    def _captured(self) -> torch.cuda.CUDAGraph:
-        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(WARM_UP_STEPS):
-                self._compute()
-        torch.cuda.current_stream().wait_stream(stream)
-        # Other models of the service may be running on their own threads meanwhile.
-        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-            self._compute()
-        return graph
+        return torch.cat([forecasts.flatten(), step.market.flatten()]), step
 
 
 def load_network(bundle: Bundle) -> TransAlpha:

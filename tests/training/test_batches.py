@@ -32,7 +32,7 @@ def test_no_tradable_label_reaches_into_validation(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_step_compiles_whole_so_that_a_gpu_never_waits_for_the_host(tmp_path):
+def test_a_step_reads_nothing_back_so_that_a_gpu_can_record_it(tmp_path):
     source = priced.source_of(tmp_path)
     objective = Learner(build_network(source).eval(), source, ALONE).objective
     batch = objective.batches.inputs(range(20, 36)), objective.batches.labels(range(20, 36))

@@ -9,8 +9,9 @@ from transalpha.market.errors import InputError
 from transalpha.model.recipe import load_recipe
 from transalpha.training.checkpoint import Checkpoint
 from transalpha.training.distributed import ProcessGroup
-from transalpha.training.fit import fit, refit, score_bars
+from transalpha.training.fit import fit, refit
 from transalpha.training.runs import RunSource
+from transalpha.training.scoring import score_bars
 from transalpha.training.splits import split_by_date
 from transalpha.training.train import build_network
 
