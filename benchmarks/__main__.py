@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 QUICK = ["serving", "bodies", "reading", "sizes", "training", "predicting", "commands"]
-LONG = ["streaming", "year", "readers", "kills", "gpu", "feed_checks"]
+LONG = ["spaced", "streaming", "year", "readers", "kills", "gpu", "feed_checks"]
 
 
 def main(

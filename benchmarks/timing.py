@@ -17,12 +17,14 @@ def seconds(action: Callable[..., object], *arguments: object, **options: object
     return time.perf_counter() - started
 
 
-def in_turn(rivals: Mapping[str, Work], rounds: int, warm_up: int = WARM_UP) -> dict[str, np.ndarray]:
+def in_turn(
+    rivals: Mapping[str, Work], rounds: int, warm_up: int = WARM_UP, idle: float = IDLE_SECONDS
+) -> dict[str, np.ndarray]:
     """Milliseconds of each round, each after a pause in which the machine is idle."""
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for number in range(warm_up + rounds):
         for name, work in rivals.items():
-            time.sleep(IDLE_SECONDS * (number >= warm_up))
+            time.sleep(idle * (number >= warm_up))
             times[name].append(1000 * work(number))
     return {name: np.array(series[warm_up:]) for name, series in times.items()}
 

@@ -44,7 +44,8 @@ def conventions(
 def _tradable(
     dataset: Dataset, options: EvaluationOptions, mandate: Mandate, horizon: int | None
 ) -> list[str]:
-    rule = f"once it falls behind {_percent(options.buffer)} of those outside the book"
+    behind = _percent(options.buffer)
+    rule = f"once it falls behind {behind} of those outside the book, where scores have no expected returns"
     if horizon:
         rule = (
             f"when the expected gain over {bar_count(horizon)} is more than {options.hurdle:g} times the cost"
