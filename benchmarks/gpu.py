@@ -66,7 +66,7 @@ def main(folder: Path, rounds: int = 20, device: str = "cuda") -> None:
                 print(f"The {name} engine did not run: {error}")
                 continue
             options = "--engine", name, "--device", place, "--redis", redis, "--redis-prefix", name + place
-            post = stack.enter_context(posting(folder, bundle, steady, *options, stages=True))
+            post = stack.enter_context(posting(folder, bundle, steady, *options, stages=f"{name} on {place}"))
             posts[f"{name} on {place}, Client.post"] = post
         print_times(in_turn(steps, rounds, warm_up=3) | in_turn(posts, rounds))
     print_times(predicting(folder, bundle, device))

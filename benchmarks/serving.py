@@ -55,7 +55,8 @@ def polars_frame(bar: int) -> dict:
 
 
 @contextmanager
-def posting(folder: Path, bundle: Bundle, bars: Bars, *options: str, stages: bool = False) -> Iterator[Work]:
+def posting(folder: Path, bundle: Bundle, bars: Bars, *options: str, stages: str = "") -> Iterator[Work]:
+    """With `stages`, it ends by printing the time of each under that title."""
     with Service(folder, bundle.path, *options) as service, Client(service.url) as client:
 
         def post(bar: int) -> float:
@@ -66,7 +67,7 @@ def posting(folder: Path, bundle: Bundle, bars: Bars, *options: str, stages: boo
         yield post
         if stages:
             medians = httpx.get(f"{service.url}/v1/overview").json()["median_milliseconds"]
-            print_table(["stage", "median ms"], medians.items())
+            print_table([stages, "median ms"], medians.items())
 
 
 @contextmanager
@@ -123,7 +124,9 @@ def main(folder: Path, rounds: int = 60, triton_python: Path | None = None) -> N
         }
         rivals = {
             name: stack.enter_context(
-                posting(folder, bundle, *case, "--redis-prefix", f"case{number}", stages=name == "numpy")
+                posting(
+                    folder, bundle, *case, "--redis-prefix", f"case{number}", stages="" if number else name
+                )
             )
             for number, (name, case) in enumerate(cases.items())
         }
