@@ -56,7 +56,7 @@ def write_bars(path: Path, stocks: int) -> None:
 
 def measure(folder: Path, stocks: int) -> dict[str, str]:
     bars, dataset, bundle, scores = (
-        folder / name for name in ("bars.parquet", "data", "model", "scores.parquet")
+        folder / name for name in ("bars.parquet", "dataset", "model", "scores.parquet")
     )
     folder.mkdir()
     write_bars(bars, stocks)
@@ -69,6 +69,7 @@ def measure(folder: Path, stocks: int) -> dict[str, str]:
     command("prepare --bars", bars, "--out", dataset)
     command("factors", dataset)
     command("train --epochs 1", dataset, "--out", bundle)
+    command("retrain --epochs 1", folder, "--models", folder / "models")
     command("export", bundle, "--out", folder / "copy")
     command("predict", bundle, dataset, "--out", scores)
     command("evaluate", scores, dataset)
